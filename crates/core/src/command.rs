@@ -1,0 +1,214 @@
+//! The bodies of commands and of their answers, the same on every transport.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use crate::{CallId, ConversationId, Message, MessageId, RefusalCode, RunId, Status, UserId};
+
+/// A user's message, to be answered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct SendMessage {
+    /// The text, which must not be blank.
+    pub content: String,
+    /// The conversation, which the first message creates. The server names a new one if this is absent.
+    pub conversation_id: Option<ConversationId>,
+    /// Makes the send safe to repeat.
+    pub message_id: Option<MessageId>,
+    /// A public agent. The default is the conversation's last agent, or `default`.
+    pub agent: Option<String>,
+    /// The client's own data, kept on the message and never shown to the model.
+    pub meta: Option<Value>,
+    /// What the user is looking at. Middleware and the model get it as untrusted data.
+    pub context: Option<Value>,
+    /// What to do if a run is in progress.
+    pub when_busy: Option<WhenBusy>,
+}
+
+impl SendMessage {
+    /// A message with nothing but text.
+    pub fn new(conversation: impl Into<ConversationId>, content: impl Into<String>) -> Self {
+        Self { conversation_id: Some(conversation.into()), content: content.into(), ..Self::default() }
+    }
+}
+
+/// What a send does while a run is in progress.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum WhenBusy {
+    /// Wait for the runs before it.
+    #[default]
+    Queue,
+    /// Stop the current run. Messages that are already queued still go first.
+    Interrupt,
+    /// Be refused.
+    Reject,
+}
+
+/// Proof that a message is on disk.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Accepted {
+    /// The conversation.
+    pub conversation_id: ConversationId,
+    /// The message.
+    pub message_id: MessageId,
+    /// The run that answers it.
+    pub run_id: RunId,
+    /// Always `accepted`.
+    pub status: SendStatus,
+}
+
+/// What became of a send that was not refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum SendStatus {
+    /// It is on disk, and will be answered.
+    Accepted,
+}
+
+/// Stop.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct Cancel {
+    /// The run to stop or withdraw. The default is the current one.
+    pub run_id: Option<RunId>,
+}
+
+/// A new title.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Rename {
+    /// One line of at most 256 characters.
+    pub title: String,
+}
+
+/// A tab's bid to be the one that runs a browser tool call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct Claim {
+    /// The call.
+    pub call_id: CallId,
+    /// A random name for the bidder, which makes the claim safe to repeat.
+    pub claimant: Option<String>,
+}
+
+/// What a browser tool gave: one of `result` and `error`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct BrowserResult {
+    /// The call.
+    pub call_id: CallId,
+    /// The result. The model gets a string as it is, and anything else as JSON.
+    #[serde(default, deserialize_with = "null_is_a_value", skip_serializing_if = "Option::is_none")]
+    pub result: Option<Value>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Value>,
+}
+
+fn null_is_a_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+/// A message for one of the agent's middleware. It starts no run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Notify {
+    /// The middleware's name.
+    pub middleware: String,
+    /// What it gets, as untrusted data.
+    pub message: Value,
+}
+
+/// Which page of a user's conversations to give.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListConversations {
+    /// The `cursor` of the page before.
+    pub cursor: Option<String>,
+    /// At most this many.
+    pub limit: Option<u64>,
+}
+
+/// A page of a user's conversations, newest first.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ConversationPage {
+    /// The page.
+    pub conversations: Vec<ConversationSummary>,
+    /// Fetches the next page. Null on the last.
+    pub cursor: Option<String>,
+}
+
+/// A conversation's line in the list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct ConversationSummary {
+    /// The conversation.
+    pub id: ConversationId,
+    /// Its title, if it has one.
+    pub title: Option<String>,
+    /// The first 80 characters of its first message, with each stretch of white space as one space.
+    pub preview: String,
+    /// What it is doing.
+    pub status: Status,
+    /// When its newest message was made, in epoch milliseconds.
+    pub updated_at: u64,
+}
+
+/// Which page of a conversation's messages to give.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListMessages {
+    /// Only messages older than this one.
+    pub before: Option<MessageId>,
+    /// At most this many.
+    pub limit: Option<u64>,
+}
+
+/// A page of a conversation's messages, oldest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct MessagePage {
+    /// The page.
+    pub messages: Vec<Arc<Message>>,
+    /// Whether there are older ones.
+    pub has_more: bool,
+}
+
+/// Who the token says the caller is, and what they can talk to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Me {
+    /// The user.
+    pub user_id: UserId,
+    /// The agents that a message may name.
+    pub agents: Vec<String>,
+    /// True if no model is connected, and a script gives the replies.
+    pub tour: bool,
+}
+
+/// A refusal as it is sent: an RFC 9457 problem.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Problem {
+    /// The HTTP status.
+    pub status: u16,
+    /// The status in words.
+    pub title: String,
+    /// What a program switches on.
+    pub code: RefusalCode,
+    /// The cause, for a person.
+    pub detail: String,
+}

@@ -1,0 +1,239 @@
+//! Decisions about tool calls: who may start one, and how each gets exactly one result.
+
+use serde_json::Value;
+
+use super::{
+    Effect, ToolOutcome,
+    run::{Phase, Progress, Run},
+    transition::Transition,
+};
+use crate::{
+    Answer, CallChange, CallId, CallStatus, Claim, Decision, DecisionKind, Hold, Message, Record, Refusal, RefusalCode,
+    Role, Runner, ToolCall,
+};
+
+const MAY_HAVE_TAKEN_EFFECT: &str = "Its outcome is unknown: it may or may not have taken effect.";
+
+/// Why calls are closed before they have a result of their own.
+#[derive(Clone, Copy)]
+pub(super) enum Closing {
+    Stopped,
+    NewMessage,
+    RunFailed,
+}
+
+impl Closing {
+    fn result(self, phase: &Phase) -> String {
+        let cause = match self {
+            Self::Stopped => "the user stopped the run",
+            Self::NewMessage => "the user sent a new message instead",
+            Self::RunFailed => "the run failed",
+        };
+        match phase {
+            Phase::Started | Phase::Claimed { .. } => {
+                format!("The call was cancelled while it ran, because {cause}. {MAY_HAVE_TAKEN_EFFECT}")
+            }
+            Phase::Held(hold) if matches!(**hold, Hold::Custom(_)) => {
+                format!("The call was cancelled while it waited for the user, because {cause}.")
+            }
+            _ => format!("The call was cancelled and did not run, because {cause}."),
+        }
+    }
+}
+
+impl Transition<'_> {
+    pub(super) fn take_decision(&mut self, decision: Decision) -> Result<(), Refusal> {
+        let (call, hold) = self.held_call(&decision.call_id)?;
+        let Hold::Approval(allowed) = hold else {
+            return Err(RefusalCode::WrongState.because("this call waits for an answer, not a decision"));
+        };
+        let checked = match (decision.decision, &decision.arguments) {
+            (kind, _) if !allowed.contains(&kind) => Err("this decision is not one of `allowedDecisions`".into()),
+            (DecisionKind::Edit, Some(Value::Object(edited))) => (self.environment.check_arguments)(&call.name, edited),
+            (DecisionKind::Edit, _) => Err("`edit` needs `arguments`, a JSON object".into()),
+            (_, Some(_)) => Err("`arguments` go only with `edit`".into()),
+            (_, None) => Ok(()),
+        };
+        checked.map_err(|fault: String| RefusalCode::InvalidValue.because(fault))?;
+
+        let id = decision.call_id.clone();
+        let reason = decision.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
+        let rejection = (decision.decision == DecisionKind::Reject).then(|| match reason {
+            Some(reason) => format!("The user rejected this call, so it did not run. Their reason: {reason}"),
+            None => "The user rejected this call, so it did not run.".to_owned(),
+        });
+        self.record(Record::Call(id.clone(), CallChange::Decided(decision)));
+        if let Some(rejection) = rejection {
+            self.end_call(&id, CallStatus::Rejected, rejection);
+        }
+        self.advance();
+        Ok(())
+    }
+
+    pub(super) fn take_answer(&mut self, answer: Answer) -> Result<(), Refusal> {
+        let has_words = answer.selected.is_some() || answer.text.is_some();
+        let ending = match self.held_call(&answer.call_id)?.1 {
+            Hold::Approval(_) => {
+                return Err(RefusalCode::WrongState.because("this call waits for a decision, not an answer"));
+            }
+            Hold::Question(question) => Some((CallStatus::Completed, question.result_of(&answer)?)),
+            Hold::Custom(_) if has_words || answer.data.is_some() == answer.is_skip() => {
+                return Err(RefusalCode::InvalidValue.because("a custom interrupt takes either `data` or `skip`"));
+            }
+            Hold::Custom(_) if answer.is_skip() => {
+                Some((CallStatus::Rejected, "The user declined to answer, so the call did not finish.".to_owned()))
+            }
+            Hold::Custom(_) => None,
+        };
+        let id = answer.call_id.clone();
+        self.record(Record::Call(id.clone(), CallChange::Answered(answer)));
+        if let Some((status, result)) = ending {
+            self.end_call(&id, status, result);
+        }
+        self.advance();
+        Ok(())
+    }
+
+    pub(super) fn claim(&mut self, Claim { call_id, claimant }: Claim) -> Result<(), Refusal> {
+        let (_, progress) = self.open_call(&call_id)?;
+        match (&progress.phase, progress.runner) {
+            (Phase::Offered { .. }, Runner::Browser { timeout_millis }) => {
+                let deadline = self.environment.now.saturating_add(timeout_millis);
+                self.record(Record::Call(call_id, CallChange::Claimed { claimant, deadline }));
+                Ok(())
+            }
+            (Phase::Claimed { claimant: winner @ Some(_), .. }, _) if *winner == claimant => Ok(()),
+            (Phase::Claimed { .. }, _) => Err(RefusalCode::AlreadyDecided.because("another tab has claimed this call")),
+            _ => Err(not_for_a_browser()),
+        }
+    }
+
+    pub(super) fn browser_returned(&mut self, id: &CallId, result: Result<String, String>) -> Result<(), Refusal> {
+        if !matches!(self.open_call(id)?.1.phase, Phase::Offered { .. } | Phase::Claimed { .. }) {
+            return Err(not_for_a_browser());
+        }
+        match result {
+            Ok(result) => self.end_call(id, CallStatus::Completed, result),
+            Err(error) => self.end_call(id, CallStatus::Failed, error),
+        }
+        self.advance();
+        Ok(())
+    }
+
+    /// A return that comes after the call was closed changes nothing.
+    pub(super) fn tool_returned(&mut self, id: &CallId, outcome: ToolOutcome, display_text: Option<String>) {
+        if !self.open_call(id).is_ok_and(|(_, progress)| progress.phase == Phase::Started) {
+            return;
+        }
+        if let Some(text) = display_text {
+            self.record(Record::Call(id.clone(), CallChange::Described(text)));
+        }
+        let superseded = self.state.run.as_ref().is_some_and(|run| run.superseded);
+        match outcome {
+            ToolOutcome::Completed(result) => self.end_call(id, CallStatus::Completed, result),
+            ToolOutcome::Failed(error) => self.end_call(id, CallStatus::Failed, error),
+            ToolOutcome::Paused(payload) => {
+                self.record(Record::Call(id.clone(), CallChange::Held(Hold::Custom(payload))));
+                if superseded {
+                    self.close_unstarted_calls();
+                }
+            }
+        }
+        self.advance();
+    }
+
+    pub(super) fn expire_calls(&mut self) {
+        let now = self.environment.now;
+        let expired = self.calls_where(|phase| phase.deadline().is_some_and(|deadline| deadline <= now));
+        for (call, progress) in &expired {
+            let error = match progress.phase {
+                Phase::Claimed { .. } => format!("The browser gave no result in time. {MAY_HAVE_TAKEN_EFFECT}"),
+                // A client can run a call and give its result without claiming it first.
+                _ => format!("No browser tab claimed the call or gave its result in time. {MAY_HAVE_TAKEN_EFFECT}"),
+            };
+            self.end_call(&call.call_id, CallStatus::Failed, error);
+        }
+        if !expired.is_empty() {
+            self.advance();
+        }
+    }
+
+    pub(super) fn recover(&mut self) {
+        for (call, progress) in self.calls_where(|phase| *phase == Phase::Started) {
+            if progress.runner == (Runner::Server { idempotent: true }) {
+                self.effects.push(Effect::RunTool(call.into(), progress.resumed));
+            } else {
+                let error = format!("The server stopped while the call ran. {MAY_HAVE_TAKEN_EFFECT}");
+                self.end_call(&call.call_id, CallStatus::Failed, error);
+            }
+        }
+        self.advance();
+    }
+
+    /// Starts the calls that may start, which none may while an approval is open, and then finishes the step.
+    pub(super) fn advance(&mut self) {
+        if self.state.run.as_ref().is_none_or(Run::waits_for_approval) {
+            return;
+        }
+        for (call, progress) in self.calls_where(|phase| *phase == Phase::Ready) {
+            let id = call.call_id.clone();
+            match progress.runner {
+                Runner::Server { .. } => {
+                    self.record(Record::Call(id, CallChange::Started));
+                    let call = ToolCall { status: CallStatus::Executing, ..call };
+                    self.effects.push(Effect::RunTool(call.into(), progress.resumed));
+                }
+                Runner::Browser { timeout_millis } => {
+                    let deadline = self.environment.now.saturating_add(timeout_millis);
+                    self.record(Record::Call(id, CallChange::Offered { deadline }));
+                }
+            }
+        }
+        self.finish_step();
+    }
+
+    pub(super) fn close_open_calls(&mut self, closing: Closing) {
+        self.close_calls(closing, |phase| *phase != Phase::Ended);
+    }
+
+    pub(super) fn close_unstarted_calls(&mut self) {
+        let unstarted = |phase: &Phase| matches!(phase, Phase::Ready | Phase::Held(_) | Phase::Offered { .. });
+        self.close_calls(Closing::NewMessage, unstarted);
+    }
+
+    pub(super) fn end_call(&mut self, id: &CallId, status: CallStatus, result: String) {
+        let message_id = format!("msg_{}", (self.environment.new_id)()).into();
+        let result = Message { call_id: Some(id.clone()), ..Message::new(message_id, Role::Tool, result, self.now()) };
+        self.record(Record::Call(id.clone(), CallChange::Ended { status, result: result.into() }));
+    }
+
+    fn close_calls(&mut self, closing: Closing, test: impl Fn(&Phase) -> bool) {
+        for (call, progress) in self.calls_where(test) {
+            self.end_call(&call.call_id, CallStatus::Cancelled, closing.result(&progress.phase));
+        }
+    }
+
+    fn calls_where(&self, test: impl Fn(&Phase) -> bool) -> Vec<(ToolCall, Progress)> {
+        let calls = self.state.run.iter().flat_map(Run::calls).filter(|(_, progress)| test(&progress.phase));
+        calls.map(|(call, progress)| (call.clone(), progress.clone())).collect()
+    }
+
+    fn open_call(&self, id: &CallId) -> Result<(&ToolCall, &Progress), Refusal> {
+        let current = self.state.run.as_ref().and_then(|run| run.call(id));
+        current.filter(|(_, progress)| progress.phase != Phase::Ended).ok_or_else(|| match self.transcript.call(id) {
+            Some(_) => RefusalCode::AlreadyDecided.because("this call has ended"),
+            None => RefusalCode::UnknownCall.because("the conversation has no such call"),
+        })
+    }
+
+    fn held_call(&self, id: &CallId) -> Result<(&ToolCall, &Hold), Refusal> {
+        match self.open_call(id)? {
+            (call, Progress { phase: Phase::Held(hold), .. }) => Ok((call, hold)),
+            _ => Err(RefusalCode::AlreadyDecided.because("this call does not wait for a person")),
+        }
+    }
+}
+
+fn not_for_a_browser() -> Refusal {
+    RefusalCode::WrongState.because("this call does not wait for a browser")
+}

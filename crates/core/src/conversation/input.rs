@@ -1,0 +1,143 @@
+//! What goes into the state machine, and what comes out.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{
+    Answer, CallId, Claim, Decision, DecisionKind, Draft, Event, Head, JsonObject, Question, Record, RunError, RunId,
+    RunSpec, Runner, Submission, ToolCall, WhenBusy,
+};
+
+/// A user's command, or news from the model, a tool or the clock.
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// A user's message.
+    Send(Arc<Submission>, WhenBusy),
+    /// Stop this run, or the current one.
+    Cancel(Option<RunId>),
+    /// Call the model again, as this run.
+    Retry(Arc<RunSpec>),
+    /// A new title.
+    Rename(String),
+    /// A person's decision.
+    Decide(Decision),
+    /// A person's answer.
+    Answer(Answer),
+    /// A tab's bid to run a call.
+    Claim(Claim),
+    /// What a tab's tool gave: a result or an error.
+    BrowserReturned(CallId, Result<String, String>),
+    /// A middleware's new state.
+    SetState(String, Arc<Value>),
+    /// The draft is whole. There is one review for each of its calls, in their order.
+    Replied(Vec<Review>),
+    /// A tool on the server is done.
+    ToolReturned {
+        /// The call.
+        call_id: CallId,
+        /// What it gave.
+        outcome: ToolOutcome,
+        /// What it last asked to be shown as.
+        display_text: Option<String>,
+    },
+    /// The run cannot go on.
+    Failed(RunError),
+    /// A [deadline](crate::Conversation::deadline) may have passed.
+    Tick,
+    /// The conversation has just been loaded, so nothing that it had started is still going.
+    Recover,
+}
+
+/// What the agent makes of a call, before anything runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Review {
+    /// What to show a person, if not the tool's name.
+    pub display_text: Option<String>,
+    /// Where it would run.
+    pub runner: Runner,
+    /// What must happen first.
+    pub gate: Gate,
+}
+
+/// What stands between a call and its tool.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Gate {
+    /// Nothing.
+    Open,
+    /// One of these decisions by a person.
+    Approval(Vec<DecisionKind>),
+    /// The tool does not run: a person's answer is the result.
+    Question(Question),
+    /// The tool does not run: the model gets this error.
+    Refused(String),
+}
+
+/// What a tool gave.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ToolOutcome {
+    /// A result.
+    Completed(String),
+    /// An error, for the model.
+    Failed(String),
+    /// A payload for a person. The tool runs again with their answer.
+    Paused(Value),
+}
+
+/// All that a decision depends on besides the conversation and the input.
+pub struct Environment<'a> {
+    /// Epoch milliseconds.
+    pub now: u64,
+    /// Gives a string that it has never given before.
+    pub new_id: &'a dyn Fn() -> String,
+    /// The reply in progress, whose deltas have all been taken.
+    pub draft: Option<&'a Draft>,
+    /// What the user's limits leave room for.
+    pub room: Room,
+    /// Checks edited arguments against the named tool's schema.
+    pub check_arguments: &'a dyn Fn(&str, &JsonObject) -> Result<(), String>,
+}
+
+/// What a user's limits leave room for.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    /// Whether one more conversation may start running.
+    pub to_run: bool,
+    /// Whether one more message may be queued.
+    pub to_queue: bool,
+    /// How large this conversation's queue may grow.
+    pub queue_bytes: usize,
+}
+
+/// What follows from one input.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// To commit, all or none.
+    pub records: Vec<Record>,
+    /// To commit with them.
+    pub head: Head,
+    /// To publish after the commit.
+    pub events: Vec<Event>,
+    /// To perform after the commit, in order.
+    pub effects: Vec<Effect>,
+}
+
+/// Work for the runtime.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Drop the draft and the model's stream, and signal the executing tools. Their results are no longer wanted.
+    EndWork,
+    /// Start a new draft, and answer with [`Input::Replied`] or [`Input::Failed`].
+    CallModel,
+    /// Run a tool, and answer with [`Input::ToolReturned`].
+    RunTool(Box<ToolCall>, Option<Arc<Resumed>>),
+}
+
+/// Why a tool that paused is run again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resumed {
+    /// What the tool paused with.
+    pub payload: Value,
+    /// What the person's client answered. It is untrusted.
+    pub data: Value,
+}

@@ -1,0 +1,132 @@
+//! The conversation state machine.
+//!
+//! [`Conversation::decide`] turns an input into a [`Step`] and changes nothing. Its caller commits the step's
+//! records, hands them to [`Conversation::apply`], and only then publishes the events and performs the effects.
+
+mod calls;
+mod input;
+mod run;
+mod runs;
+mod state;
+mod transition;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::input::{Effect, Environment, Gate, Input, Resumed, Review, Room, Step, ToolOutcome};
+use self::{state::State, transition::Transition};
+use crate::{Position, Record, Refusal, RunSpec, SNAPSHOT_MESSAGES, Session, Status, Transcript};
+
+/// A conversation, as its log has made it.
+#[derive(Clone, Debug, Default)]
+pub struct Conversation {
+    state: State,
+    transcript: Transcript,
+    /// Where the part of the log that the transcript covers begins.
+    loaded_from: Position,
+}
+
+/// What the store keeps beside a log, in order to list conversations and load one without reading all of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// The title.
+    pub title: Option<String>,
+    /// The status.
+    pub status: Status,
+    /// When the newest message was made.
+    pub updated_at: u64,
+    /// Whether there is work that goes on without a person, and so must be resumed after a restart.
+    pub unfinished: bool,
+    /// The oldest record that the current run and the queue depend on.
+    pub resume_from: Position,
+}
+
+impl Conversation {
+    /// Restores a conversation from the newest record of each [slot](Record::slot) and the end of its log.
+    ///
+    /// `records` begin at `start`, which must be no later than [`Head::resume_from`].
+    pub fn restore(slots: &[Record], start: Position, records: &[Record]) -> Self {
+        let mut state = State::default();
+        slots.iter().for_each(|record| state.apply(record));
+        state.length = start;
+        let mut conversation = Self { state, transcript: Transcript::default(), loaded_from: start };
+        conversation.apply(records);
+        conversation
+    }
+
+    /// Decides what follows from an input.
+    pub fn decide(&self, input: Input, environment: &Environment<'_>) -> Result<Step, Refusal> {
+        Transition::new(self, environment).decide(input)
+    }
+
+    /// Takes in records that have been committed.
+    pub fn apply(&mut self, records: &[Record]) {
+        for record in records {
+            self.state.apply(record);
+            self.transcript.apply(record);
+        }
+    }
+
+    /// The session state while no reply is streaming.
+    pub fn session(&self) -> Session {
+        let page = self.transcript.page(None, SNAPSHOT_MESSAGES);
+        let (messages, has_more) = page.map(|page| (page.messages, page.has_more)).unwrap_or_default();
+        let mut session = Session {
+            run: self.state.run_state(),
+            title: self.state.title.clone(),
+            messages,
+            has_more,
+            queued: self.state.queued(),
+            usage: self.state.usage,
+            ..Session::default()
+        };
+        session.loading = session.awaits_model();
+        session
+    }
+
+    /// The messages that have been loaded.
+    pub fn transcript(&self) -> &Transcript {
+        &self.transcript
+    }
+
+    /// Whether the transcript reaches back to the first message.
+    pub fn has_whole_transcript(&self) -> bool {
+        self.loaded_from == 0
+    }
+
+    /// Replaces the transcript with one made from the whole log.
+    pub fn set_whole_transcript(&mut self, transcript: Transcript) {
+        (self.transcript, self.loaded_from) = (transcript, 0);
+    }
+
+    /// How many records the log has. A conversation with none does not exist yet.
+    pub fn length(&self) -> Position {
+        self.state.length
+    }
+
+    /// The current run, or else the last.
+    pub fn latest_run(&self) -> Option<&Arc<RunSpec>> {
+        self.state.latest_run.as_ref()
+    }
+
+    /// Whether there is work that goes on without a person.
+    pub fn is_unfinished(&self) -> bool {
+        self.state.is_unfinished()
+    }
+
+    /// How many messages wait their turn.
+    pub fn queue_length(&self) -> usize {
+        self.state.queue.len()
+    }
+
+    /// When [`Input::Tick`] is due, in epoch milliseconds.
+    pub fn deadline(&self) -> Option<u64> {
+        self.state.run.as_ref()?.deadline()
+    }
+
+    /// A middleware's durable state.
+    pub fn middleware_state(&self, middleware: &str) -> Option<&Arc<Value>> {
+        self.state.middleware.get(middleware)
+    }
+}

@@ -1,0 +1,167 @@
+//! Decisions about runs: starting, queueing, stopping and ending them.
+
+use std::sync::Arc;
+
+use super::{Effect, Gate, Review, calls::Closing, transition::Transition};
+use crate::{
+    CallChange, CallData, CallStatus, Draft, Event, Finish, Hold, Message, Outcome, Record, Refusal, RefusalCode,
+    ReplyData, Role, RunError, RunId, RunSpec, Submission, UserMessage, WhenBusy,
+};
+
+impl Transition<'_> {
+    pub(super) fn send(&mut self, submission: Arc<Submission>, when_busy: WhenBusy) -> Result<(), Refusal> {
+        if !self.state.is_unfinished() {
+            self.check_room_to_run()?;
+        }
+        match (&self.state.run, when_busy) {
+            (None, _) => {}
+            (Some(_), WhenBusy::Reject) => return Err(RefusalCode::Busy.because("a run is in progress")),
+            (Some(_), WhenBusy::Interrupt) => self.stop_run(Outcome::Cancelled, Closing::NewMessage),
+            (Some(run), WhenBusy::Queue) if run.waits_for_person() => self.supersede(),
+            (Some(_), WhenBusy::Queue) => {}
+        }
+        if self.state.run.is_none() && self.state.queue.is_empty() {
+            self.start(&submission);
+            return Ok(());
+        }
+        let room = self.environment.room;
+        let queued = self.state.queue.iter().map(|(_, queued)| queued).chain([&submission]);
+        if !room.to_queue || queued.map(|queued| queued.size()).sum::<usize>() > room.queue_bytes {
+            return Err(RefusalCode::LimitReached.because("too many messages are queued: wait for a reply"));
+        }
+        self.record(Record::Queued(submission));
+        Ok(())
+    }
+
+    /// A run that has ended is ignored, so that a stale tab cannot stop a newer one.
+    pub(super) fn cancel(&mut self, run: Option<&RunId>) {
+        let current = self.state.latest_run.as_ref().map(|run| &run.id);
+        match run {
+            Some(run) if self.state.queue.iter().any(|(_, queued)| queued.run.id == *run) => {
+                self.record(Record::Withdrawn(run.clone()));
+            }
+            Some(run) if Some(run) != current => {}
+            _ => self.stop_run(Outcome::Cancelled, Closing::Stopped),
+        }
+    }
+
+    pub(super) fn retry(&mut self, run: Arc<RunSpec>) -> Result<(), Refusal> {
+        if self.state.run.is_some() {
+            return Err(RefusalCode::Busy.because("a run is in progress: stop it before a retry"));
+        }
+        self.check_room_to_run()?;
+        self.record(Record::RunStarted { run, usage_before: self.state.usage });
+        let last = self.transcript.messages().next_back();
+        if let Some(reply) = last.filter(|last| last.role == Role::Assistant && last.calls().is_empty()) {
+            self.record(Record::ReplyRemoved(reply.id.clone()));
+        }
+        self.effects.push(Effect::CallModel);
+        Ok(())
+    }
+
+    pub(super) fn fail(&mut self, error: RunError) {
+        self.stop_run(Outcome::Failed(error), Closing::RunFailed);
+    }
+
+    pub(super) fn replied(&mut self, reviews: Vec<Review>) {
+        let Some(draft) = self.environment.draft else { return };
+        let (mut calls, mut data, mut gates) = (Vec::new(), Vec::new(), Vec::new());
+        for (written, review) in draft.written_calls().into_iter().zip(reviews) {
+            let mut call = written.call;
+            call.display_text = review.display_text.unwrap_or(call.display_text);
+            let fault = written.fault.map(|fault| Gate::Refused(format!("The call did not run: {fault}.")));
+            gates.push((call.call_id.clone(), fault.unwrap_or(review.gate)));
+            data.push(CallData { provider_id: written.provider_id, runner: review.runner });
+            self.events.push(call.identify());
+            calls.push(call);
+        }
+        self.effects.push(Effect::EndWork);
+        self.events.push(Event::StreamingComplete { stream_id: draft.id().clone(), completed: true, saved: true });
+        let private = ReplyData { calls: data, opaque: draft.opaque().to_vec() };
+        self.save_reply(draft, Some((draft.finished(calls, self.now()), private)));
+        if gates.is_empty() {
+            return self.record(Record::RunEnded(Outcome::Completed));
+        }
+        for (id, gate) in gates {
+            match gate {
+                Gate::Open => {}
+                Gate::Approval(allowed) => self.record(Record::Call(id, CallChange::Held(Hold::Approval(allowed)))),
+                Gate::Question(question) => self.record(Record::Call(id, CallChange::Held(Hold::Question(question)))),
+                Gate::Refused(error) => self.end_call(&id, CallStatus::Failed, error),
+            }
+        }
+        self.advance();
+    }
+
+    /// Once every call of the reply has its result, goes back to the model or ends the run.
+    pub(super) fn finish_step(&mut self) {
+        let (Some(run), Some(spec)) = (&self.state.run, &self.state.latest_run) else { return };
+        if run.has_open_calls() {
+            return;
+        }
+        if run.superseded {
+            self.record(Record::RunEnded(Outcome::Cancelled));
+        } else if run.steps >= spec.max_steps {
+            let message = format!("The agent was stopped after {} model calls, its limit for one run.", run.steps);
+            self.record(Record::RunEnded(Outcome::Failed(RunError::new("max_steps", message))));
+        } else {
+            self.effects.push(Effect::CallModel);
+        }
+    }
+
+    pub(super) fn start_next_queued(&mut self) {
+        if let (None, Some((_, next))) = (&self.state.run, self.state.queue.front()) {
+            self.start(&next.clone());
+        }
+    }
+
+    fn start(&mut self, submission: &Submission) {
+        self.record(Record::RunStarted { run: submission.run.clone(), usage_before: self.state.usage });
+        let message = Message { created_at: self.now(), ..Message::clone(&submission.input.message) };
+        self.record(Record::UserMessage(UserMessage { message: message.into(), ..submission.input.clone() }));
+        self.effects.push(Effect::CallModel);
+    }
+
+    /// The user has typed instead of answering. Executing calls may finish, since they may be half done.
+    fn supersede(&mut self) {
+        self.record(Record::RunSuperseded);
+        self.close_unstarted_calls();
+        self.finish_step();
+    }
+
+    fn stop_run(&mut self, outcome: Outcome, closing: Closing) {
+        if self.state.run.is_none() {
+            return;
+        }
+        self.effects.push(Effect::EndWork);
+        if let Some(draft) = self.environment.draft {
+            let finish = if outcome == Outcome::Cancelled { Finish::Cancelled } else { Finish::Error };
+            let kept = draft.partial(finish, self.now());
+            self.events.extend(draft.cut_short(kept.is_some()));
+            let private = ReplyData { calls: Vec::new(), opaque: draft.partial_opaque() };
+            self.save_reply(draft, kept.map(|message| (message, private)));
+        }
+        self.close_open_calls(closing);
+        self.record(Record::RunEnded(outcome));
+    }
+
+    fn save_reply(&mut self, draft: &Draft, reply: Option<(Message, ReplyData)>) {
+        if let Some((message, private)) = reply {
+            self.record(Record::Reply { message: message.into(), private: private.into() });
+        }
+        if let Some(usage) = draft.usage() {
+            self.record(Record::Usage(usage));
+        }
+    }
+
+    fn check_room_to_run(&self) -> Result<(), Refusal> {
+        let refusal = || RefusalCode::LimitReached.because("too many conversations are running: wait for one to end");
+        self.environment.room.to_run.then_some(()).ok_or_else(refusal)
+    }
+}
+
+impl Submission {
+    fn size(&self) -> usize {
+        self.input.message.size() + self.input.context.as_deref().map_or(0, crate::json::json_size)
+    }
+}

@@ -1,0 +1,118 @@
+//! One decision in the making. Events are derived from records here and nowhere else.
+
+use super::{Conversation, Effect, Environment, Input, Step, state::State};
+use crate::{CallChange, CallId, Decision, Event, Record, Refusal, RefusalCode, Role, RunState, Transcript};
+
+const MAX_TITLE_CHARACTERS: usize = 256;
+
+pub(super) struct Transition<'a> {
+    /// The state with this transition's records applied.
+    pub(super) state: State,
+    /// The transcript as it was before the transition.
+    pub(super) transcript: &'a Transcript,
+    pub(super) environment: &'a Environment<'a>,
+    pub(super) events: Vec<Event>,
+    pub(super) effects: Vec<Effect>,
+    records: Vec<Record>,
+    /// The run's state as clients last heard it.
+    announced: RunState,
+}
+
+impl<'a> Transition<'a> {
+    pub(super) fn new(conversation: &'a Conversation, environment: &'a Environment<'a>) -> Self {
+        Self {
+            state: conversation.state.clone(),
+            transcript: &conversation.transcript,
+            environment,
+            events: Vec::new(),
+            effects: Vec::new(),
+            records: Vec::new(),
+            announced: conversation.state.run_state(),
+        }
+    }
+
+    pub(super) fn decide(mut self, input: Input) -> Result<Step, Refusal> {
+        match input {
+            Input::Send(submission, when_busy) => self.send(submission, when_busy)?,
+            Input::Cancel(run) => self.cancel(run.as_ref()),
+            Input::Retry(run) => self.retry(run)?,
+            Input::Rename(title) => self.rename(&title)?,
+            Input::Decide(decision) => self.take_decision(decision)?,
+            Input::Answer(answer) => self.take_answer(answer)?,
+            Input::Claim(claim) => self.claim(claim)?,
+            Input::BrowserReturned(call_id, result) => self.browser_returned(&call_id, result)?,
+            Input::SetState(middleware, state) => self.record(Record::StateSet { middleware, state }),
+            Input::Replied(reviews) => self.replied(reviews),
+            Input::ToolReturned { call_id, outcome, display_text } => {
+                self.tool_returned(&call_id, outcome, display_text);
+            }
+            Input::Failed(error) => self.fail(error),
+            Input::Tick => self.expire_calls(),
+            Input::Recover => self.recover(),
+        }
+        self.start_next_queued();
+        self.announce_status();
+        Ok(Step { head: self.state.head(), records: self.records, events: self.events, effects: self.effects })
+    }
+
+    /// The time for a new message: the clock's, unless that has been set back.
+    pub(super) fn now(&self) -> u64 {
+        self.environment.now.max(self.state.updated_at)
+    }
+
+    /// Adds a record, applies it, and adds the events that tell of it.
+    pub(super) fn record(&mut self, record: Record) {
+        let queue_length = self.state.queue.len();
+        self.state.apply(&record);
+        if self.state.queue.len() != queue_length {
+            self.events.push(Event::QueueChanged { queued: self.state.queued() });
+        }
+        match &record {
+            Record::ReplyRemoved(id) => self.events.push(Event::MessageRemoved { message_id: id.clone() }),
+            Record::Usage(usage) => self.events.push(Event::Usage(*usage)),
+            Record::Titled(title) => self.events.push(Event::TitleGenerated { title: title.clone() }),
+            Record::Call(id, change) => self.tell_call(id, change),
+            _ => {}
+        }
+        if let Some(message) = record.message() {
+            let stream_id = (message.role == Role::Assistant).then(|| message.id.clone());
+            self.events.push(Event::MessageSaved { message: message.clone(), stream_id });
+        }
+        if matches!(record, Record::RunEnded(_)) {
+            // Not left to the end of the transition, when the next run may have begun.
+            self.announce_status();
+        }
+        self.records.push(record);
+    }
+
+    fn tell_call(&mut self, id: &CallId, change: &CallChange) {
+        let Some(run) = &self.state.run else { return };
+        let (Some(reply), Some((call, _))) = (&run.reply, run.call(id)) else { return };
+        let (tell_call, tell_reply, result) = match change {
+            CallChange::Held(_) | CallChange::Started | CallChange::Offered { .. } => (true, false, None),
+            CallChange::Ended { result, .. } => (true, !run.has_open_calls(), Some(result.content.clone())),
+            CallChange::Decided(Decision { arguments, .. }) => (false, arguments.is_some(), None),
+            CallChange::Answered(_) | CallChange::Claimed { .. } | CallChange::Described(_) => (false, false, None),
+        };
+        self.events.extend(tell_call.then(|| call.update(result)));
+        self.events.extend(tell_reply.then(|| Event::MessageUpdated { message: reply.clone() }));
+    }
+
+    fn announce_status(&mut self) {
+        let current = self.state.run_state();
+        if current != self.announced {
+            self.events.push(Event::StatusChanged(Box::new(current.clone())));
+            self.announced = current;
+        }
+    }
+
+    fn rename(&mut self, title: &str) -> Result<(), Refusal> {
+        let title = title.trim();
+        if title.is_empty() || title.chars().count() > MAX_TITLE_CHARACTERS || title.contains(char::is_control) {
+            let rule = format!("`title` must be one line of 1 to {MAX_TITLE_CHARACTERS} characters");
+            return Err(RefusalCode::InvalidValue.because(rule));
+        }
+        self.record(Record::Titled(title.into()));
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+use ts_rs::{Config, TS};
+
+use crate::*;
+
+fn declare<T: TS>(config: &Config) -> String {
+    format!("\n{}export {}\n", T::docs().unwrap_or_default(), T::decl(config))
+}
+
+macro_rules! declarations {
+    ($config:expr, $($name:ty),* $(,)?) => {
+        [$(declare::<$name>($config)),*].concat()
+    };
+}
+
+#[test]
+fn wire_types_are_fresh() {
+    let types = declarations! {
+        &Config::new().with_large_int("number"),
+        Accepted, AgentEvent, Answer, BrowserCall, BrowserResult, CallDelta, CallId, CallStatus, Cancel, Claim,
+        ConversationId, ConversationPage, ConversationSummary, Decision, DecisionKind, Delta, Event, Finish, Interrupt,
+        Me, Message, MessageId, MessagePage, Notify, PendingQuestion, PendingTool, Problem, Prompts, Question,
+        QuestionKind, QuestionOption, QueuedMessage, RefusalCode, Rename, Role, RunError, RunId, RunState, SendMessage,
+        SendStatus, Session, Status, Streaming, Todo, TodoStatus, ToolCall, ToolUpdate, Usage, UserId, WhenBusy,
+        serde_json::Value,
+    };
+    let header = "// @generated from the Rust types in crates/core by `UPDATE_GENERATED=1 cargo test`. Do not edit.\n";
+    super::assert_fresh("web/client/src/wire.generated.ts", &format!("{header}{}", types.replace(" \n", "\n")));
+}

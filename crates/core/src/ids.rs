@@ -1,0 +1,82 @@
+//! Identifiers. Each kind has a type of its own, so that one cannot stand in for another.
+
+use std::{fmt, ops::Deref, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Refusal, RefusalCode};
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(ts_rs::TS))]
+        pub struct $name(Arc<str>);
+
+        impl From<&str> for $name {
+            fn from(id: &str) -> Self {
+                Self(id.into())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(id: String) -> Self {
+                Self(id.into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str(&self.0)
+            }
+        }
+    };
+}
+
+id! {
+    /// A user: the `sub` of a verified token.
+    UserId
+}
+id! {
+    /// A conversation, among those of one user.
+    ConversationId
+}
+id! {
+    /// A message, among those of one user. A reply's id is also the id of the stream that carried it.
+    MessageId
+}
+id! {
+    /// The work done for one send or retry.
+    RunId
+}
+id! {
+    /// A tool call. The server makes it, because providers repeat theirs or leave them out.
+    CallId
+}
+
+/// Names one conversation in the whole store.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ConversationKey {
+    /// Its owner.
+    pub user: UserId,
+    /// Its id among the owner's conversations.
+    pub id: ConversationId,
+}
+
+/// Checks an id that a client chose. These ids are safe as one segment of a URL's path.
+pub fn check_chosen_id(field: &str, id: &str) -> Result<(), Refusal> {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte);
+    if id.len() <= 128 && id.bytes().all(allowed) && id.bytes().any(|byte| byte != b'.') {
+        return Ok(());
+    }
+    let rule = format!("`{field}` must be 1 to 128 characters of A-Z a-z 0-9 _ . : - and not only dots");
+    Err(RefusalCode::InvalidValue.because(rule))
+}

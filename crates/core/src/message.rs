@@ -1,0 +1,208 @@
+//! Messages, as clients see them.
+
+use std::{ops::AddAssign, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    CallId, JsonObject, MessageId,
+    json::{json_size, object_size},
+};
+
+/// Who a message is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// The application.
+    System,
+    /// The person.
+    User,
+    /// The model.
+    Assistant,
+    /// A tool call's result.
+    Tool,
+}
+
+/// One entry of a conversation's transcript.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct Message {
+    /// Unique among the user's messages.
+    pub id: MessageId,
+    /// Who it is from.
+    pub role: Role,
+    /// Its text.
+    pub content: Arc<str>,
+    /// Epoch milliseconds. Within a conversation it never goes back, though the transcript's order is what counts.
+    pub created_at: u64,
+    /// The client's own data, which the model never sees.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meta: Option<Value>,
+    /// An assistant's visible reasoning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Arc<str>>,
+    /// The calls that an assistant made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_calls: Option<Vec<ToolCall>>,
+    /// Why an assistant's reply ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finish: Option<Finish>,
+    /// What an assistant's reply cost, if the provider said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// The call that a tool message is the result of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<CallId>,
+}
+
+impl Message {
+    /// A message with nothing but text.
+    pub fn new(id: MessageId, role: Role, content: impl Into<Arc<str>>, created_at: u64) -> Self {
+        Self {
+            id,
+            role,
+            content: content.into(),
+            created_at,
+            meta: None,
+            reasoning: None,
+            tool_calls: None,
+            finish: None,
+            usage: None,
+            call_id: None,
+        }
+    }
+
+    /// The calls that it made: none, unless it is an assistant's.
+    pub fn calls(&self) -> &[ToolCall] {
+        self.tool_calls.as_deref().unwrap_or_default()
+    }
+
+    /// One of its calls.
+    pub fn call(&self, id: &CallId) -> Option<&ToolCall> {
+        self.calls().iter().find(|call| call.call_id == *id)
+    }
+
+    /// One of a shared message's calls, to change. The message is copied only if it has that call.
+    pub(crate) fn call_mut<'a>(this: &'a mut Arc<Self>, id: &CallId) -> Option<&'a mut ToolCall> {
+        let index = this.calls().iter().position(|call| call.call_id == *id)?;
+        Arc::make_mut(this).tool_calls.as_mut()?.get_mut(index)
+    }
+
+    /// About how many bytes it takes to send.
+    pub fn size(&self) -> usize {
+        self.content.len()
+            + self.reasoning.as_deref().map_or(0, str::len)
+            + self.meta.as_ref().map_or(0, json_size)
+            + self.calls().iter().map(|call| object_size(&call.arguments)).sum::<usize>()
+    }
+}
+
+/// Why a reply ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    /// The model had finished.
+    Stop,
+    /// The model waits for the results of its calls.
+    ToolCalls,
+    /// The model reached its limit on output.
+    Length,
+    /// The provider withheld the rest.
+    ContentFilter,
+    /// The user stopped it.
+    Cancelled,
+    /// The model failed part of the way through.
+    Error,
+}
+
+/// Tokens, as the provider counted them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// Tokens read, cached ones included.
+    pub input_tokens: u64,
+    /// Tokens written, reasoning included.
+    pub output_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}
+
+/// A call that the model made, and how far it has got.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    /// The server's id for it.
+    pub call_id: CallId,
+    /// The tool's name.
+    pub name: String,
+    /// What the tool gets. Empty while the model is still writing them, or if what it wrote is no JSON object.
+    pub arguments: JsonObject,
+    /// What to show a person: the tool's name, unless the tool has something better.
+    pub display_text: String,
+    /// How far it has got.
+    pub status: CallStatus,
+    /// What the model wrote, where a person has edited the arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original_arguments: Option<JsonObject>,
+    /// The arguments' JSON text so far, while the reply streams.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments_text: Option<String>,
+    /// What the tool last reported, while it executes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Value>,
+}
+
+impl ToolCall {
+    /// A call that the model has only just named.
+    pub fn identified(call_id: CallId, name: String) -> Self {
+        Self {
+            call_id,
+            display_text: name.clone(),
+            name,
+            arguments: JsonObject::new(),
+            status: CallStatus::Identified,
+            original_arguments: None,
+            arguments_text: None,
+            progress: None,
+        }
+    }
+}
+
+/// How far a tool call has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum CallStatus {
+    /// The model has named it, and it has not started.
+    Identified,
+    /// It runs on the server, or a tab is asked to run it.
+    Executing,
+    /// It waits for a person, or was approved and waits for the reply's other approvals.
+    Interrupted,
+    /// It gave a result.
+    Completed,
+    /// It gave an error, could not run, or has an unknown outcome.
+    Failed,
+    /// A person refused it.
+    Rejected,
+    /// Its run was stopped, or a new message closed it.
+    Cancelled,
+}
+
+impl CallStatus {
+    /// Whether the call has its result.
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Identified | Self::Executing | Self::Interrupted)
+    }
+}

@@ -1,0 +1,233 @@
+//! A stand-in for the runtime, which drives the state machine through random stories.
+
+mod properties;
+
+use std::{cell::Cell, collections::HashMap, ops::Range, sync::Arc};
+
+use proptest::prelude::*;
+use serde_json::json;
+
+use crate::*;
+
+/// Numbers pick among whatever exists at the time, so that most actions do something.
+#[derive(Clone, Debug)]
+pub(crate) enum Action {
+    Send(WhenBusy),
+    Cancel(usize),
+    Retry,
+    Rename,
+    SetState,
+    Stream(Chunk),
+    StreamCall(&'static str),
+    Finish,
+    Fail,
+    Decide(usize, DecisionKind),
+    Answer(usize),
+    Claim(usize),
+    Return(usize, ToolOutcome),
+    MoveClock(i64),
+    Crash(usize),
+}
+
+pub(crate) fn actions(count: Range<usize>) -> impl Strategy<Value = Vec<Action>> {
+    use prop::sample::select;
+    let piece = |name: Option<&str>, arguments: &str| {
+        Chunk::Call(CallPiece { name: name.map(Into::into), arguments: arguments.into(), ..CallPiece::default() })
+    };
+    let chunks = vec![
+        "好 ".into(),
+        " ".into(),
+        Chunk::Reasoning("hm".into()),
+        Chunk::Opaque { model: "a".into(), data: json!("signed") },
+        Chunk::Usage(Usage { input_tokens: 3, output_tokens: 2 }),
+        Chunk::Finish(Finish::Length),
+        Chunk::Restart,
+        piece(None, "{\"n\":"),
+        piece(Some("free"), "1}"),
+    ];
+    let tools = vec!["free", "idempotent", "gated", "gated", "ask", "browser", "no such tool"];
+    let outcomes =
+        vec![ToolOutcome::Completed(String::new()), ToolOutcome::Failed("no".into()), ToolOutcome::Paused(json!(1))];
+    let when_busy = vec![WhenBusy::Queue, WhenBusy::Queue, WhenBusy::Interrupt, WhenBusy::Reject];
+    let action = prop_oneof![
+        4 => select(when_busy).prop_map(Action::Send),
+        1 => (0..4_usize).prop_map(Action::Cancel),
+        2 => select(vec![Action::Retry, Action::Retry, Action::Rename, Action::SetState, Action::Fail]),
+        8 => select(chunks).prop_map(Action::Stream),
+        10 => select(tools).prop_map(Action::StreamCall),
+        6 => Just(Action::Finish),
+        5 => (0..4_usize, select(&DecisionKind::ALL[..])).prop_map(|(call, kind)| Action::Decide(call, kind)),
+        3 => (0..4_usize).prop_map(Action::Answer),
+        2 => (0..4_usize).prop_map(Action::Claim),
+        6 => (0..4_usize, select(outcomes)).prop_map(|(call, outcome)| Action::Return(call, outcome)),
+        1 => (-2000..2000_i64).prop_map(Action::MoveClock),
+        2 => (0..20_usize).prop_map(Action::Crash),
+    ];
+    prop::collection::vec(action, count).prop_map(|story| [vec![Action::Send(WhenBusy::Queue)], story].concat())
+}
+
+#[derive(Default)]
+pub(crate) struct World {
+    conversation: Conversation,
+    log: Vec<Record>,
+    head: Option<Head>,
+    draft: Option<Draft>,
+    executing: Vec<CallId>,
+    clock: u64,
+    ids: Cell<u64>,
+    /// A client that has watched from the start.
+    live: Session,
+    pub(crate) published: Vec<Event>,
+    requests: Vec<ModelRequest>,
+    accepted: Vec<Arc<Submission>>,
+    /// How often each call that is not idempotent ran, less the times that it paused.
+    runs: HashMap<CallId, i32>,
+}
+
+impl World {
+    pub(crate) fn act(&mut self, action: Action) {
+        let calls: Vec<_> = self.live.messages.iter().rev().flat_map(|message| message.calls()).cloned().collect();
+        let pick = |index: usize| calls.get(index).map_or("call_unknown".into(), |call| call.call_id.clone());
+        let input = match action {
+            Action::Send(when_busy) => return self.send(when_busy),
+            Action::Cancel(index) => Input::Cancel(self.accepted.iter().nth_back(index).map(|s| s.run.id.clone())),
+            Action::Retry => Input::Retry(self.run_spec()),
+            Action::Rename => Input::Rename(self.new_id()),
+            Action::SetState => Input::SetState("notes".into(), json!(self.new_id()).into()),
+            Action::Stream(chunk) => return self.stream(chunk),
+            Action::StreamCall(name) => {
+                let (index, provider_id) = (self.new_id().parse().unwrap(), Some("call_0".into()));
+                let piece = CallPiece { index, provider_id, name: Some(name.into()), arguments: "{\"n\":1}".into() };
+                return self.stream(Chunk::Call(piece));
+            }
+            Action::Finish => {
+                let written = self.draft.iter().flat_map(Draft::written_calls);
+                Input::Replied(written.map(|written| review(&written.call.name)).collect())
+            }
+            Action::Fail => Input::Failed(RunError::new("model_error", "It broke.")),
+            Action::Decide(index, decision) => {
+                let arguments = (decision == DecisionKind::Edit).then(|| json!({ "n": 2 }));
+                Input::Decide(Decision { call_id: pick(index), decision, arguments, reason: None })
+            }
+            Action::Answer(index) => {
+                let asks = calls.get(index).is_some_and(|call| call.name == "ask");
+                let (text, data) = if asks { (Some("blue".into()), None) } else { (None, Some(json!(2))) };
+                Input::Answer(Answer { call_id: pick(index), selected: None, text, skip: None, data })
+            }
+            Action::Claim(index) => Input::Claim(Claim { call_id: pick(index), claimant: None }),
+            Action::Return(index, _) if calls.get(index).is_some_and(|call| call.name == "browser") => {
+                Input::BrowserReturned(pick(index), Ok("seen".into()))
+            }
+            Action::Return(index, outcome) => {
+                let call_id = pick(index);
+                if self.executing.extract_if(.., |id| *id == call_id).count() > 0 {
+                    let paused = matches!(outcome, ToolOutcome::Paused(_));
+                    self.runs.entry(call_id.clone()).and_modify(|runs| *runs -= i32::from(paused));
+                }
+                Input::ToolReturned { call_id, outcome, display_text: Some("Done".into()) }
+            }
+            Action::MoveClock(millis) => {
+                self.clock = self.clock.saturating_add_signed(millis);
+                Input::Tick
+            }
+            Action::Crash(extra) => {
+                (self.conversation, self.draft, self.executing) = (self.restored(extra), None, Vec::new());
+                self.conversation.set_whole_transcript(self.log.iter().collect());
+                self.publish(vec![Event::Snapshot(self.conversation.session().into())]);
+                Input::Recover
+            }
+        };
+        self.step(input);
+    }
+
+    /// Loads what a store would give, with `extra` records more than it must.
+    fn restored(&self, extra: usize) -> Conversation {
+        let stored: Vec<Record> = serde_json::from_str(&serde_json::to_string(&self.log).unwrap()).unwrap();
+        let slots: HashMap<_, _> = stored.iter().filter_map(|record| Some((record.slot()?, record.clone()))).collect();
+        let start = (self.head.as_ref().unwrap().resume_from as usize).saturating_sub(extra);
+        Conversation::restore(&Vec::from_iter(slots.into_values()), start as Position, &stored[start..])
+    }
+
+    fn send(&mut self, when_busy: WhenBusy) {
+        let id = format!("msg_{}", self.new_id());
+        let message = Message::new(id.as_str().into(), Role::User, id.as_str(), self.clock).into();
+        let submission = Arc::new(Submission { run: self.run_spec(), input: UserMessage { message, context: None } });
+        if self.step(Input::Send(submission.clone(), when_busy)) {
+            self.accepted.push(submission);
+        }
+    }
+
+    fn stream(&mut self, chunk: Chunk) {
+        let Some(mut draft) = self.draft.take() else { return };
+        let mut events = draft.push(chunk, &|| self.new_id()).unwrap();
+        draft.take_deltas(&mut events);
+        self.draft = Some(draft);
+        self.publish(events);
+    }
+
+    fn step(&mut self, input: Input) -> bool {
+        let environment = Environment {
+            now: self.clock,
+            new_id: &|| self.new_id(),
+            draft: self.draft.as_ref(),
+            room: Room { to_run: true, to_queue: self.conversation.queue_length() < 3, queue_bytes: usize::MAX },
+            check_arguments: &|_, _| Ok(()),
+        };
+        let Ok(step) = self.conversation.decide(input, &environment) else { return false };
+        self.conversation.apply(&step.records);
+        self.log.extend(step.records);
+        self.head = Some(step.head);
+        self.publish(step.events);
+        step.effects.into_iter().for_each(|effect| self.perform(effect));
+        true
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        match effect {
+            Effect::EndWork => (self.draft, self.executing) = (None, Vec::new()),
+            Effect::CallModel => {
+                assert!(self.draft.is_none() && self.executing.is_empty(), "the model was called beside other work");
+                self.draft = Some(Draft::new(format!("msg_{}", self.new_id()).into(), usize::MAX));
+                self.requests.push(ModelRequest::from_transcript(self.conversation.transcript()));
+            }
+            Effect::RunTool(call, _) => {
+                assert!(self.live.run.prompts.pending_tools.is_empty(), "a tool ran before all approvals");
+                if call.name != "idempotent" {
+                    *self.runs.entry(call.call_id.clone()).or_default() += 1;
+                }
+                self.executing.push(call.call_id);
+            }
+        }
+    }
+
+    fn publish(&mut self, events: Vec<Event>) {
+        events.iter().for_each(|event| self.live.apply(event));
+        self.published.extend(events);
+    }
+
+    fn run_spec(&self) -> Arc<RunSpec> {
+        let id = format!("run_{}", self.new_id()).into();
+        Arc::new(RunSpec { id, agent: "default".into(), max_steps: 3, claims: Arc::default() })
+    }
+
+    fn new_id(&self) -> String {
+        self.ids.set(self.ids.get() + 1);
+        self.ids.get().to_string()
+    }
+}
+
+fn review(tool: &str) -> Review {
+    let question =
+        Question { question: "Colour?".into(), kind: QuestionKind::Freeform, options: vec![], allow_other: false };
+    let gate = match tool {
+        "free" | "idempotent" | "browser" => Gate::Open,
+        "gated" => Gate::Approval(DecisionKind::ALL.into()),
+        "ask" => Gate::Question(question),
+        _ => Gate::Refused("There is no such tool.".into()),
+    };
+    let runner = match tool {
+        "browser" => Runner::Browser { timeout_millis: 1000 },
+        _ => Runner::Server { idempotent: tool == "idempotent" },
+    };
+    Review { display_text: (tool == "gated").then(|| "Pay".into()), runner, gate }
+}
