@@ -1,0 +1,18 @@
+import type { RefusalCode } from "./wire.generated.js";
+
+/** A refusal's code, `network` if no answer came, `closed` after `client.close()`, or the code of a failed run. */
+export type ErrorCode = RefusalCode | "network" | "closed" | (string & {});
+
+/** A command that the server refused or never answered, or a run that failed. */
+export class ThroughlineError extends Error {
+  override readonly name = "ThroughlineError";
+  declare readonly code: ErrorCode;
+  /** The HTTP status of a refusal, and 0 for anything else. */
+  declare readonly status: number;
+
+  constructor(code: ErrorCode, message: string, status = 0) {
+    super(message);
+    this.code = code;
+    this.status = status;
+  }
+}

@@ -1,0 +1,130 @@
+// The twin of the server's session fold, held to it by generated vectors.
+import type { Delta, Event, Message, Session, Streaming, ToolCall } from "./wire.generated.js";
+
+/** A conversation that does not exist yet. */
+export const emptySession: Session = {
+  status: "idle",
+  runId: null,
+  error: null,
+  pendingTools: [],
+  pendingQuestion: null,
+  remainingQuestions: [],
+  decisions: [],
+  answers: [],
+  interruptData: null,
+  browserCalls: [],
+  loading: false,
+  title: null,
+  messages: [],
+  hasMore: false,
+  queued: [],
+  streaming: null,
+  todos: [],
+  usage: { inputTokens: 0, outputTokens: 0 },
+};
+
+/** Folds one event into a session. It mutates nothing, and what the event leaves alone keeps its identity. */
+export function reduceSession(session: Session, event: Event): Session {
+  if (event.type === "streaming_delta") {
+    return { ...session, loading: false, streaming: extendStream(session.streaming, event) };
+  }
+  const changes = changesBy(event, session);
+  if (!changes) return session;
+  const next = { ...session, ...changes };
+  next.loading = awaitsModel(next);
+  return next;
+}
+
+export function hasEnded({ status }: Pick<ToolCall, "status">): boolean {
+  return status !== "identified" && status !== "executing" && status !== "interrupted";
+}
+
+function changesBy(event: Event, session: Session): Partial<Session> | undefined {
+  const { messages, streaming, usage } = session;
+  switch (event.type) {
+    case "snapshot":
+    case "status_changed":
+    case "queue_changed":
+    case "todos":
+    case "title_generated":
+      return Object.fromEntries(Object.entries(event).filter(([field]) => field in emptySession));
+    case "streaming_complete":
+      // Text that is about to be saved stays, so that no frame is drawn without it.
+      return !event.saved && streaming?.streamId === event.streamId ? { streaming: null } : undefined;
+    case "message_saved":
+      return {
+        streaming: streaming?.streamId === event.streamId ? null : streaming,
+        messages: replace(messages, event.message) ?? [...messages, event.message],
+      };
+    case "message_updated":
+      return { messages: replace(messages, event.message) ?? messages };
+    case "message_removed":
+      return { messages: messages.filter(({ id }) => id !== event.messageId) };
+    case "conversation_deleted":
+      return emptySession;
+    case "tool_identified": {
+      const { displayText, arguments: args } = event;
+      return updateCall(session, event.callId, (call) => ({ ...call, displayText, arguments: args }));
+    }
+    case "tool_execution_update": {
+      const { displayText, status, progress } = event;
+      return updateCall(session, event.callId, ({ progress: _, ...call }) => ({
+        ...call,
+        displayText,
+        status,
+        ...(progress !== undefined && { progress }),
+      }));
+    }
+    case "usage":
+      return {
+        usage: {
+          inputTokens: usage.inputTokens + event.inputTokens,
+          outputTokens: usage.outputTokens + event.outputTokens,
+        },
+      };
+    default:
+      return undefined;
+  }
+}
+
+/** Whether the model is next to speak: after a user's message, or once every call has its result. */
+function awaitsModel({ status, streaming, messages }: Session): boolean {
+  if (status !== "running" || streaming) return false;
+  const last = messages.findLast(({ role }) => role !== "tool");
+  return last?.role !== "assistant" || (!!last.toolCalls?.length && last.toolCalls.every(hasEnded));
+}
+
+function extendStream(open: Streaming | null, { streamId, text = "", reasoning = "", toolCall }: Delta): Streaming {
+  const before = open?.streamId === streamId ? open : { content: "", reasoning: "", toolCalls: [] as ToolCall[] };
+  let { toolCalls } = before;
+  if (toolCall) {
+    const { callId, name, arguments: piece } = toolCall;
+    toolCalls = editCall(toolCalls, callId, (call) => ({
+      ...call,
+      argumentsText: (call.argumentsText ?? "") + piece,
+    })) ?? [
+      ...toolCalls,
+      { callId, name, arguments: {}, displayText: name, status: "identified", argumentsText: piece },
+    ];
+  }
+  return { streamId, content: before.content + text, reasoning: before.reasoning + reasoning, toolCalls };
+}
+
+type CallEdit = (call: ToolCall) => ToolCall;
+
+function updateCall({ streaming, messages }: Session, callId: string, edit: CallEdit): Partial<Session> | undefined {
+  const streamed = editCall(streaming?.toolCalls, callId, edit);
+  if (streaming && streamed) return { streaming: { ...streaming, toolCalls: streamed } };
+  const owner = messages.findLast(({ toolCalls }) => toolCalls?.some((call) => call.callId === callId));
+  return owner && { messages: replace(messages, { ...owner, toolCalls: editCall(owner.toolCalls, callId, edit) }) };
+}
+
+function editCall(calls: ToolCall[] | undefined, callId: string, edit: CallEdit): ToolCall[] | undefined {
+  const known = calls?.findLast((call) => call.callId === callId);
+  return known && calls?.map((call) => (call === known ? edit(call) : call));
+}
+
+function replace(messages: Message[], message: Message): Message[] | undefined {
+  const index = messages.findLastIndex(({ id }) => id === message.id);
+  return index < 0 ? undefined : messages.with(index, message);
+}
