@@ -1,1 +1,30 @@
-//! x
+//! Language models behind one trait: four providers' wire formats, retries, fallback and a scripted model.
+//!
+//! ```no_run
+//! use throughline_model::{ModelSettings, Provider};
+//!
+//! let mut settings = ModelSettings::new(Provider::OpenAiCompatible, "qwen3");
+//! settings.base_url = Some("http://127.0.0.1:8080/v1".into());
+//! let model = settings.connect()?;
+//! # Ok::<(), throughline_model::SettingsError>(())
+//! ```
+
+mod attempts;
+mod error;
+mod model;
+mod provider;
+mod reasoning;
+mod scripted;
+mod settings;
+#[cfg(feature = "stand-in")]
+pub mod stand_in;
+
+pub use self::{
+    attempts::fallback,
+    error::{ModelError, ModelErrorKind},
+    model::{IntoChunk, Model, ModelStream},
+    provider::Provider,
+    reasoning::{Effort, Reasoning},
+    scripted::{Script, ScriptedModel},
+    settings::{ModelSettings, SettingsError},
+};
