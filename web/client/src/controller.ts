@@ -1,6 +1,95 @@
-import type { ChatController, ChatModelAdapter, CreateChatControllerOptions } from "./chat.js";
+import { defer, fromEvent, takeUntil, takeWhile } from "rxjs";
+import type {
+  ChatChunk,
+  ChatController,
+  ChatMessage,
+  ChatModelAdapter,
+  ChatRole,
+  ChatState,
+  ChatStatus,
+  CreateChatControllerOptions,
+} from "./chat.js";
+import { randomId } from "./ids.js";
+import { chatStreams, Store } from "./store.js";
 
-export declare function createChatController(
+/** A chat with any model, which needs no server and stores nothing. */
+export function createChatController(
   adapter: ChatModelAdapter,
-  options?: CreateChatControllerOptions,
-): ChatController;
+  { now = Date.now, idGenerator = randomId, initialMessages = [] }: CreateChatControllerOptions = {},
+): ChatController {
+  const store = new Store<ChatState>({ messages: [...initialMessages], status: "idle", error: null });
+  /** The reply in flight. Subscribers and abort listeners can replace it, so it is checked after each call to them. */
+  let current: AbortController | undefined;
+  let destroyed = false;
+
+  function newMessage(role: ChatRole, content: string, meta?: unknown): ChatMessage {
+    return { id: idGenerator(), role, content, createdAt: now(), ...(meta !== undefined && { meta }) };
+  }
+
+  /** Aborts the reply in flight. Subscribers hear of the new state only once that is done. */
+  function replaceReply(reply: AbortController | undefined, state: ChatState): void {
+    const previous = current;
+    current = reply;
+    store.batch(() => {
+      store.set(state);
+      previous?.abort();
+    });
+  }
+
+  function ask(history: ChatMessage[]): void {
+    const reply = new AbortController();
+    const { signal } = reply;
+    const placeholder = newMessage("assistant", "");
+    const { id, role, createdAt } = placeholder;
+    let messages = [...history, placeholder];
+    let content = "";
+
+    function finish(status: ChatStatus, error: unknown = null): void {
+      if (current !== reply) return;
+      current = undefined;
+      store.set({ messages, status, error });
+    }
+
+    /** Whether the reply goes on. */
+    function take(chunk: ChatChunk): boolean {
+      if (current !== reply) return false;
+      const isText = typeof chunk === "string";
+      const text = isText ? chunk : chunk.content;
+      if (text) {
+        content += text;
+        messages = messages.slice();
+        messages[history.length] = { id, role, content, createdAt };
+      }
+      if (text || store.value.status === "loading") store.set({ messages, status: "streaming", error: null });
+      return isText || !chunk.done;
+    }
+
+    replaceReply(reply, { messages, status: "loading", error: null });
+    if (current !== reply) return;
+    const said = history.filter((message) => message.content || message.role !== "assistant");
+    defer(() => adapter.complete({ messages: said, signal }))
+      .pipe(takeWhile(take), takeUntil(fromEvent(signal, "abort")))
+      .subscribe({ complete: () => finish("idle"), error: (error) => finish("error", error) });
+  }
+
+  return {
+    ...chatStreams(store.select, () => store.value),
+    send(content, meta) {
+      const text = content.trim();
+      if (text && !destroyed) ask([...store.value.messages, newMessage("user", text, meta)]);
+    },
+    retryLast() {
+      const { messages } = store.value;
+      const asked = messages.findLastIndex(({ role }) => role === "user");
+      if (asked >= 0 && !destroyed) ask(messages.slice(0, asked + 1));
+    },
+    cancel() {
+      if (current) replaceReply(undefined, { ...store.value, status: "cancelled" });
+    },
+    destroy() {
+      destroyed = true;
+      replaceReply(undefined, store.value);
+      store.end();
+    },
+  };
+}

@@ -1,8 +1,7 @@
 // The twin of the server's session fold, held to it by generated vectors.
-import type { Delta, Event, Message, Session, Streaming, ToolCall } from "./wire.generated.js";
+import type { Delta, Event, Message, RunState, Session, Streaming, ToolCall } from "./wire.generated.js";
 
-/** A conversation that does not exist yet. */
-export const emptySession: Session = {
+const noRun: RunState = {
   status: "idle",
   runId: null,
   error: null,
@@ -13,6 +12,11 @@ export const emptySession: Session = {
   answers: [],
   interruptData: null,
   browserCalls: [],
+};
+
+/** A conversation that does not exist yet. */
+export const emptySession: Session = {
+  ...noRun,
   loading: false,
   title: null,
   messages: [],
@@ -22,6 +26,8 @@ export const emptySession: Session = {
   todos: [],
   usage: { inputTokens: 0, outputTokens: 0 },
 };
+
+const { messages: _, ...withoutMessages } = emptySession;
 
 /** Folds one event into a session. It mutates nothing, and what the event leaves alone keeps its identity. */
 export function reduceSession(session: Session, event: Event): Session {
@@ -39,15 +45,30 @@ export function hasEnded({ status }: Pick<ToolCall, "status">): boolean {
   return status !== "identified" && status !== "executing" && status !== "interrupted";
 }
 
+/** The new value, or the old one if they are equal, so that a repeat redraws nothing. */
+export function unlessEqual<Value>(old: Value | undefined, value: Value): Value {
+  return JSON.stringify(old) === JSON.stringify(value) ? (old as Value) : value;
+}
+
+/** The event's values for the fields that `shape` has. It may carry others, which are ignored. */
+function fieldsOf(event: Partial<Session>, shape: Partial<Session>, session: Session): Partial<Session> {
+  const fields = Object.keys(shape) as (keyof Session)[];
+  return Object.fromEntries(fields.map((field) => [field, unlessEqual(session[field], event[field] ?? shape[field])]));
+}
+
 function changesBy(event: Event, session: Session): Partial<Session> | undefined {
   const { messages, streaming, usage } = session;
   switch (event.type) {
     case "snapshot":
+      return { ...fieldsOf(event, withoutMessages, session), messages: event.messages };
     case "status_changed":
+      return fieldsOf(event, noRun, session);
     case "queue_changed":
+      return { queued: event.queued };
     case "todos":
+      return { todos: event.todos };
     case "title_generated":
-      return Object.fromEntries(Object.entries(event).filter(([field]) => field in emptySession));
+      return { title: event.title };
     case "streaming_complete":
       // Text that is about to be saved stays, so that no frame is drawn without it.
       return !event.saved && streaming?.streamId === event.streamId ? { streaming: null } : undefined;

@@ -60,6 +60,7 @@ export interface Client {
   /** The events of all the user's conversations, as they arrive. */
   events$: Observable<AgentEvent>;
   connection$: Observable<ConnectionStatus>;
+  getConnection(): ConnectionStatus;
   me(): Promise<Me>;
   /** Tries again at once if `offline` or `unauthorized`, with a fresh token. */
   reconnect(): void;
@@ -72,6 +73,8 @@ export interface ConversationOptions {
   agent?: string;
   /** Browser tools for this conversation, ahead of the client's. */
   tools?: BrowserTools;
+  /** Watch the conversation only while a stream has a subscriber, so that opening it has no effect and needs no `destroy`. */
+  lazy?: boolean;
 }
 
 /** The fields of `POST /v1/messages` that `send` takes as its third argument. */
@@ -116,6 +119,7 @@ export interface ConversationActions {
   cancel(): Promise<void>;
   /** Takes a message out of the queue. */
   withdraw(runId: string): Promise<void>;
+  /** The decision is in `decisions` at once, and its prompt stays in `pendingTools` until the server has taken it. */
   decide(decision: Decision): Promise<void>;
   answer(answer: Answer): Promise<void>;
   notify(middleware: string, message: JsonValue): Promise<void>;

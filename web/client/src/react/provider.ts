@@ -1,0 +1,72 @@
+import {
+  createContext,
+  createElement,
+  type ReactElement,
+  type ReactNode,
+  useContext,
+  useEffect,
+  useInsertionEffect,
+  useMemo,
+} from "react";
+import { createClient } from "../client.js";
+import type { Client, ClientOptions, Token } from "../types.js";
+
+export type ThroughlineProviderProps = ({ client: Client } | ClientOptions) & { children?: ReactNode };
+
+const ClientContext = createContext<Client | null>(null);
+
+/** Gives the hooks below it a client, and holds its connection open for as long as it is mounted. */
+export function ThroughlineProvider(props: ThroughlineProviderProps): ReactElement {
+  const { client: given, children, ...options } = props as ClientOptions & { client?: Client; children?: ReactNode };
+  const { url, transport, token } = options;
+  const user = userOf(token);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: only another server, transport or user needs another client.
+  const own = useMemo(() => {
+    // Each client has its own copy, so that a send still in flight never goes out under the next user's token.
+    const latest = { token, tools: options.tools };
+    const client =
+      given ??
+      createClient({
+        ...options,
+        token: () => (typeof latest.token === "function" ? latest.token() : latest.token),
+        get tools() {
+          return latest.tools;
+        },
+      });
+    return { client, latest };
+  }, [given, url, transport, user]);
+  const { client, latest } = own;
+
+  useInsertionEffect(() => {
+    latest.token = token;
+    latest.tools = options.tools;
+  });
+  const text = typeof token === "string" && token;
+  useEffect(() => {
+    if (!text) return;
+    // The cleanup runs just after the new token is in place.
+    return () => void (latest.token !== text && client.reconnect());
+  }, [client, latest, text]);
+  useEffect(() => {
+    const subscription = client.connection$.subscribe();
+    return () => subscription.unsubscribe();
+  }, [client]);
+
+  return createElement(ClientContext.Provider, { value: client }, children);
+}
+
+export function useClient(): Client {
+  const client = useContext(ClientContext);
+  if (!client) throw new Error("This hook needs a <ThroughlineProvider> above it.");
+  return client;
+}
+
+/** A string token's unverified `sub`. It tells a renewed token from another user's. */
+function userOf(token: Token | undefined): unknown {
+  if (typeof token !== "string") return typeof token;
+  try {
+    return JSON.parse(atob((token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/"))).sub;
+  } catch {
+    return token;
+  }
+}
