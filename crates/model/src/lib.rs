@@ -11,6 +11,8 @@
 
 mod attempts;
 mod error;
+mod formats;
+mod http;
 mod model;
 mod provider;
 mod reasoning;

@@ -45,6 +45,26 @@ impl Effort {
             Self::Max => "max",
         }
     }
+
+    /// The budget for a model that has no levels. The largest is the most that all of them allow.
+    pub(crate) fn tokens(self) -> u32 {
+        match self {
+            Self::Minimal => 1024,
+            Self::Low => 2048,
+            Self::Medium => 8192,
+            Self::High => 16384,
+            Self::ExtraHigh | Self::Max => 24576,
+        }
+    }
+
+    /// The level for a model that has no budgets, among those that all of them have.
+    pub(crate) fn for_tokens(tokens: u32) -> Self {
+        match tokens {
+            ..4096 => Self::Low,
+            4096..16384 => Self::Medium,
+            _ => Self::High,
+        }
+    }
 }
 
 impl Reasoning {
@@ -53,9 +73,7 @@ impl Reasoning {
         match self {
             Self::Off => "none",
             Self::Effort(effort) => effort.name(),
-            Self::Budget(..4096) => Effort::Low.name(),
-            Self::Budget(..16384) => Effort::Medium.name(),
-            Self::Budget(_) => Effort::High.name(),
+            Self::Budget(tokens) => Effort::for_tokens(tokens).name(),
         }
     }
 }

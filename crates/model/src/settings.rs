@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use throughline_core::JsonObject;
 
-use crate::{Model, Provider, Reasoning};
+use crate::{Model, Provider, Reasoning, attempts::Retrying, formats, http};
 
 /// A model behind an HTTP API. A sampling setting left at `None` is the provider's to choose.
 #[derive(Clone, PartialEq)]
@@ -35,7 +35,7 @@ pub struct ModelSettings {
     pub stop: Vec<String>,
     /// How much the model should think.
     pub reasoning: Option<Reasoning>,
-    /// Merged into each request's JSON: objects key by key, `null` removes, and any other value replaces.
+    /// Merged into each request's JSON: objects merge, lists grow, `null` removes, and the rest replaces.
     pub extra_body: JsonObject,
     /// The largest event that the provider may send.
     pub max_event_bytes: usize,
@@ -85,7 +85,14 @@ impl ModelSettings {
     /// Checks the settings and gives the model, with its timeouts and retries. Nothing is sent yet.
     pub fn connect(self) -> Result<Arc<dyn Model>, SettingsError> {
         self.check()?;
-        Err(SettingsError::new("provider", "no adapter yet"))
+        let retries = self.retries;
+        let model = match self.provider {
+            Provider::OpenAiCompatible => http::connect::<formats::Chat>(self),
+            Provider::OpenAi => http::connect::<formats::Responses>(self),
+            Provider::Anthropic => http::connect::<formats::Anthropic>(self),
+            Provider::Gemini => http::connect::<formats::Gemini>(self),
+        }?;
+        Ok(Arc::new(Retrying { model, retries }))
     }
 
     fn check(&self) -> Result<(), SettingsError> {

@@ -110,7 +110,8 @@ impl Dialect for Anthropic {
     }
 
     fn text(&mut self, text: &str) -> Vec<Value> {
-        let mut events = if self.text_is_open { Vec::new() } else { self.start_block(json!({"type": "text", "text": ""})) };
+        let mut events =
+            if self.text_is_open { Vec::new() } else { self.start_block(json!({"type": "text", "text": ""})) };
         self.text_is_open = true;
         events.push(self.delta("text_delta", "text", text));
         events
@@ -144,7 +145,10 @@ impl Dialect for Anthropic {
             _ => "end_turn",
         };
         let mut events = self.close_text();
-        events.extend([json!({"type": "message_delta", "delta": {"stop_reason": reason}}), json!({"type": "message_stop"})]);
+        events.extend([
+            json!({"type": "message_delta", "delta": {"stop_reason": reason}}),
+            json!({"type": "message_stop"}),
+        ]);
         events
     }
 

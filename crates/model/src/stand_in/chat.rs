@@ -87,11 +87,13 @@ impl Dialect for Chat {
     }
 
     fn thinking(&mut self, text: &str, issued: &Issued) -> Vec<Value> {
-        let detail = |field: &str, value: &Value| json!({"type": "reasoning.text", "index": self.thoughts, field: value});
-        let block = issued.sign(|signature| {
-            json!({"type": "reasoning.text", "index": self.thoughts, "text": text, "signature": signature})
-        });
-        let pieces = halves(text).map(|half| json!({"reasoning": half, "reasoning_details": [detail("text", &half.into())]}));
+        let detail =
+            |field: &str, value: &Value| json!({"type": "reasoning.text", "index": self.thoughts, field: value});
+        let block = issued.sign(
+            |signature| json!({"type": "reasoning.text", "index": self.thoughts, "text": text, "signature": signature}),
+        );
+        let pieces =
+            halves(text).map(|half| json!({"reasoning": half, "reasoning_details": [detail("text", &half.into())]}));
         let signature = json!({"reasoning_details": [detail("signature", &block["signature"])]});
         self.thoughts += 1;
         pieces.into_iter().chain([signature]).map(event).collect()
@@ -106,7 +108,9 @@ impl Dialect for Chat {
     }
 
     fn usage(&mut self, usage: Usage) -> Vec<Value> {
-        vec![json!({"choices": [], "usage": {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}})]
+        vec![
+            json!({"choices": [], "usage": {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}}),
+        ]
     }
 
     fn finish(&mut self, finish: Finish) -> Vec<Value> {

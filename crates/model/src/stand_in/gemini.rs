@@ -78,11 +78,14 @@ impl Dialect for Gemini {
         match fault {
             Fault::Path(_) => (404, Value::Null),
             Fault::Key(_) => {
-                let (status, mut body) = error(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key.");
+                let (status, mut body) =
+                    error(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key.");
                 body["error"]["details"] = json!([{"reason": "API_KEY_INVALID", "domain": "googleapis.com"}]);
                 (status, body)
             }
-            Fault::Model(name) => error(404, "NOT_FOUND", &format!("models/{name} is not found for API version v1beta")),
+            Fault::Model(name) => {
+                error(404, "NOT_FOUND", &format!("models/{name} is not found for API version v1beta"))
+            }
             Fault::Invalid(reason) => error(400, "INVALID_ARGUMENT", &reason),
         }
     }
@@ -94,11 +97,13 @@ impl Dialect for Gemini {
         }
         let mut tools = items(&body["tools"]).iter().flat_map(|tool| items(&tool["functionDeclarations"]));
         tools.try_for_each(|tool| seen.add_tool(tool, "parametersJsonSchema"))?;
-        items(&body["contents"]).iter().try_for_each(|content| match (content["role"].as_str(), items(&content["parts"])) {
-            (_, []) => Err("a turn has no parts".into()),
-            (Some("user"), parts) => read_user(parts, seen),
-            (Some("model"), parts) => read_reply(parts, seen, issued),
-            _ => Err(format!("unexpected turn {content}")),
+        items(&body["contents"]).iter().try_for_each(|content| {
+            match (content["role"].as_str(), items(&content["parts"])) {
+                (_, []) => Err("a turn has no parts".into()),
+                (Some("user"), parts) => read_user(parts, seen),
+                (Some("model"), parts) => read_reply(parts, seen, issued),
+                _ => Err(format!("unexpected turn {content}")),
+            }
         })
     }
 
@@ -118,7 +123,9 @@ impl Dialect for Gemini {
     }
 
     fn usage(&mut self, usage: Usage) -> Vec<Value> {
-        vec![json!({"usageMetadata": {"promptTokenCount": usage.input_tokens, "candidatesTokenCount": usage.output_tokens}})]
+        vec![
+            json!({"usageMetadata": {"promptTokenCount": usage.input_tokens, "candidatesTokenCount": usage.output_tokens}}),
+        ]
     }
 
     fn finish(&mut self, finish: Finish) -> Vec<Value> {

@@ -57,7 +57,8 @@ fn read_item(item: &Value, seen: &mut Seen, issued: &Issued) -> Result<(), Strin
             seen.add_to_reply(Piece::Call(SeenCall::from_text(id, item)?));
         }
         ("function_call_output", _) => {
-            seen.messages.push(SeenMessage::Result { call_id: text_at(item, "call_id")?, text: text_at(item, "output")? });
+            seen.messages
+                .push(SeenMessage::Result { call_id: text_at(item, "call_id")?, text: text_at(item, "output")? });
         }
         _ => return Err(format!("unexpected item {item}")),
     }
@@ -91,7 +92,8 @@ impl Dialect for Responses {
     }
 
     fn text(&mut self, text: &str) -> Vec<Value> {
-        let added = self.open_message.is_none().then(|| self.event("output_item.added", "item", self.message(json!([]))));
+        let added =
+            self.open_message.is_none().then(|| self.event("output_item.added", "item", self.message(json!([]))));
         self.open_message.get_or_insert_default().push_str(text);
         added.into_iter().chain([self.event("output_text.delta", "delta", text)]).collect()
     }
@@ -102,7 +104,8 @@ impl Dialect for Responses {
             let (id, summary) = (format!("rs_{signature}"), json!([{"type": "summary_text", "text": text}]));
             json!({"type": "reasoning", "id": id, "summary": summary, "encrypted_content": signature})
         });
-        let unfinished = json!({"type": "reasoning", "id": item["id"], "summary": [], "encrypted_content": "unfinished"});
+        let unfinished =
+            json!({"type": "reasoning", "id": item["id"], "summary": [], "encrypted_content": "unfinished"});
         events.push(self.event("output_item.added", "item", unfinished));
         events.extend(halves(text).map(|half| self.event("reasoning_summary_text.delta", "delta", half)));
         events.push(self.done(item));
@@ -131,7 +134,8 @@ impl Dialect for Responses {
             Finish::ContentFilter => ("incomplete", json!({"reason": "content_filter"})),
             _ => ("completed", Value::Null),
         };
-        let usage = self.usage.map(|used| json!({"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}));
+        let usage =
+            self.usage.map(|used| json!({"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}));
         let response = json!({"status": status, "incomplete_details": details, "error": null, "usage": usage});
         let mut events = self.close_message();
         events.push(json!({"type": format!("response.{status}"), "response": response}));

@@ -79,7 +79,12 @@ pub(super) enum Piece {
 }
 
 impl Seen {
-    pub(super) fn read(dialect: &dyn Dialect, body: Value, headers: HeaderMap, issued: &Issued) -> Result<Self, String> {
+    pub(super) fn read(
+        dialect: &dyn Dialect,
+        body: Value,
+        headers: HeaderMap,
+        issued: &Issued,
+    ) -> Result<Self, String> {
         let mut seen = Self { headers, ..Self::default() };
         dialect.read(&body, &mut seen, issued)?;
         seen.check_history()?;

@@ -1,0 +1,163 @@
+//! Anthropic's Messages API. Its opaque data is a whole `thinking` or `redacted_thinking` block.
+
+mod decoder;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use throughline_core::{AnsweredCall, AssistantTurn, JsonObject, Part, Turn};
+use url::Url;
+
+use super::{Ask, Concession, Format, with_endpoint};
+use crate::{Effort, Reasoning};
+
+/// The API demands a limit. Every model since Claude 3.7 allows this one.
+const DEFAULT_MAX_TOKENS: u32 = 32_000;
+/// What the default limit leaves for the answer, after a large budget.
+const ANSWER_TOKENS: u32 = 8_000;
+
+pub(crate) struct Anthropic;
+
+impl Format for Anthropic {
+    type Decoder = decoder::AnthropicDecoder;
+    const KEY_HEADER: (&str, &str) = ("x-api-key", "");
+    const HEADERS: &[(&str, &str)] = &[("anthropic-version", "2023-06-01")];
+    const HISTORY: &str = "messages";
+    const CONCESSIONS: &[(Concession, &[&str])] = &[
+        (Concession::OtherThinkingMode, &["adaptive", "effort parameter"]),
+        (Concession::NoSignedData, &["signature", "redacted_thinking"]),
+    ];
+
+    fn url(base: Url, _: &str) -> Url {
+        with_endpoint(base, Some("v1"), "messages")
+    }
+
+    fn fields(ask: &Ask<'_>) -> Value {
+        let settings = ask.settings;
+        let reasoning = settings.reasoning.map(|reasoning| match reasoning {
+            _ if !ask.concedes(Concession::OtherThinkingMode) => reasoning,
+            Reasoning::Off => reasoning,
+            Reasoning::Effort(effort) => {
+                Reasoning::Budget(effort.tokens().min(settings.max_output_tokens.map_or(u32::MAX, |most| most / 2)))
+            }
+            Reasoning::Budget(tokens) => Reasoning::Effort(Effort::for_tokens(tokens)),
+        });
+        let (mut max_tokens, mut output_config) = (DEFAULT_MAX_TOKENS, None);
+        let thinking = reasoning.map(|reasoning| match reasoning {
+            Reasoning::Effort(effort) => {
+                output_config = Some(json!({"effort": effort.max(Effort::Low).name()}));
+                json!({"type": "adaptive", "display": "summarized"})
+            }
+            Reasoning::Budget(tokens) if !continues_without_thinking(ask) => {
+                max_tokens = max_tokens.max(tokens.saturating_add(ANSWER_TOKENS));
+                json!({"type": "enabled", "budget_tokens": tokens})
+            }
+            Reasoning::Budget(_) | Reasoning::Off => json!({"type": "disabled"}),
+        });
+        let offered = ask
+            .tools(|tool, schema| json!({"name": tool.name, "description": tool.description, "input_schema": schema}));
+        let withdrawn = offered.is_none().then(|| tools_in_history(ask)).filter(|tools| !tools.is_empty());
+        json!({
+            "model": settings.name,
+            "stream": true,
+            "max_tokens": settings.max_output_tokens.unwrap_or(max_tokens),
+            "system": ask.system(),
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "stop_sequences": ask.stop(),
+            "thinking": thinking,
+            "output_config": output_config,
+            "tool_choice": withdrawn.is_some().then(|| json!({"type": "none"})),
+            "tools": offered.or(withdrawn),
+        })
+    }
+
+    fn history<'a>(ask: &Ask<'a>) -> impl Serialize + 'a {
+        let mut messages: Vec<Message<'a>> = Vec::new();
+        let mut add = |role, block| match messages.last_mut() {
+            Some(last) if last.role == role && role == "user" => last.content.extend(block),
+            _ => messages.push(Message { role, content: block }),
+        };
+        for turn in &ask.request.turns {
+            match turn {
+                Turn::User(text) => add("user", vec![Block::Text { text }]),
+                Turn::Assistant(turn) => {
+                    add("assistant", reply(ask, turn));
+                    if !turn.calls.is_empty() {
+                        add("user", turn.calls.iter().map(result).collect());
+                    }
+                }
+            }
+        }
+        messages
+    }
+}
+
+#[derive(Serialize)]
+struct Message<'a> {
+    role: &'static str,
+    content: Vec<Block<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text {
+        text: &'a str,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: &'a JsonObject,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: &'a str,
+        is_error: bool,
+    },
+    #[serde(untagged)]
+    Thinking(&'a Value),
+}
+
+fn call_id(call: &AnsweredCall) -> &str {
+    let is_plain = call.id().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if is_plain { call.id() } else { &call.call_id }
+}
+
+fn reply<'a>(ask: &Ask<'a>, turn: &'a AssistantTurn) -> Vec<Block<'a>> {
+    let block = |part| match part {
+        Part::Text(text) => Block::Text { text },
+        Part::Call(call) => Block::ToolUse { id: call_id(call), name: &call.name, input: &call.arguments },
+        Part::Opaque(block) => Block::Thinking(block),
+    };
+    let mut blocks: Vec<Block<'a>> = ask.parts(turn).into_iter().map(block).collect();
+    // A message may not end in thinking.
+    while blocks.pop_if(|block| matches!(block, Block::Thinking(_))).is_some() {}
+    blocks
+}
+
+fn result(call: &AnsweredCall) -> Block<'_> {
+    Block::ToolResult { tool_use_id: call_id(call), content: &call.result, is_error: call.failed }
+}
+
+fn as_reply(turn: &Turn) -> Option<&AssistantTurn> {
+    match turn {
+        Turn::Assistant(turn) => Some(turn),
+        Turn::User(_) => None,
+    }
+}
+
+/// Whether a round of tool calls is under way that began with no thinking of this model's. A budget is refused then.
+fn continues_without_thinking(ask: &Ask<'_>) -> bool {
+    let round = ask.request.turns.iter().rev().skip_while(|turn| as_reply(turn).is_none()).map_while(as_reply);
+    let first = round.take_while(|turn| !turn.calls.is_empty()).last();
+    first.is_some_and(|turn| !matches!(ask.parts(turn).first(), Some(Part::Opaque(_))))
+}
+
+/// A history with calls needs some tools to be declared, even when none is on offer.
+fn tools_in_history(ask: &Ask<'_>) -> Vec<Value> {
+    let calls = ask.request.turns.iter().filter_map(as_reply).flat_map(|turn| &turn.calls);
+    let names: BTreeSet<&str> = calls.map(|call| &*call.name).collect();
+    names.into_iter().map(|name| json!({"name": name, "input_schema": {"type": "object", "properties": {}}})).collect()
+}

@@ -1,0 +1,149 @@
+//! Chat completions, and the habits of the many hosts that speak it.
+//!
+//! Its opaque data is one of:
+//! - `{"detail": ..}`: an entry of OpenRouter's `reasoning_details`;
+//! - `{"extra_content": ..}`: what Gemini's endpoint put on the next call;
+//! - `{"reasoning_field": name}`: the field in which the reasoning text of a reply with calls came.
+
+mod calls;
+mod decoder;
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use throughline_core::{AssistantTurn, JsonObject, Part, Turn};
+use url::Url;
+
+use super::{Ask, Concession, Format, as_json_text, with_endpoint};
+use crate::Reasoning;
+
+pub(crate) struct Chat;
+
+impl Format for Chat {
+    type Decoder = decoder::ChatDecoder;
+    const HISTORY: &str = "messages";
+    const CONCESSIONS: &[(Concession, &[&str])] = &[
+        (Concession::MaxCompletionTokens, &["max_completion_tokens"]),
+        (Concession::NoStreamOptions, &["stream_options"]),
+        (Concession::ShortCallIds, &["tool call id", "].id'", "tool_use.id"]),
+        (Concession::ReplyAfterResults, &["after role 'tool'"]),
+        (Concession::NoSignedData, &["signature", "encrypted", "reasoning_details"]),
+        (Concession::AllReasoningText, &["passed back", "is missing"]),
+        // Hosts that check for unknown fields do not all say which one they found.
+        (Concession::NoReasoningText, &[""]),
+        (Concession::AllReasoningText, &["reasoning"]),
+    ];
+
+    fn url(base: Url, _: &str) -> Url {
+        with_endpoint(base, None, "chat/completions")
+    }
+
+    fn fields(ask: &Ask<'_>) -> Value {
+        let settings = ask.settings;
+        let limit = if ask.concedes(Concession::MaxCompletionTokens) { "max_completion_tokens" } else { "max_tokens" };
+        json!({
+            "model": settings.name,
+            "stream": true,
+            "stream_options": (!ask.concedes(Concession::NoStreamOptions)).then(|| json!({"include_usage": true})),
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            limit: settings.max_output_tokens,
+            "stop": ask.stop(),
+            "reasoning_effort": settings.reasoning.map(Reasoning::openai_effort),
+            "tools": ask.tools(|tool, schema| {
+                let function = json!({"name": tool.name, "description": tool.description, "parameters": schema});
+                json!({"type": "function", "function": function})
+            }),
+        })
+    }
+
+    fn history<'a>(ask: &Ask<'a>) -> impl Serialize + 'a {
+        let mut messages = Vec::from_iter(ask.system().map(|content| Message::System { content }));
+        for turn in &ask.request.turns {
+            match turn {
+                Turn::User(content) => {
+                    if ask.concedes(Concession::ReplyAfterResults)
+                        && matches!(messages.last(), Some(Message::Tool { .. }))
+                    {
+                        messages.push(Message::Assistant(Reply { content: Some("(no reply)"), ..Reply::default() }));
+                    }
+                    messages.push(Message::User { content });
+                }
+                Turn::Assistant(turn) => add_reply(ask, turn, &mut messages),
+            }
+        }
+        messages
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Message<'a> {
+    System { content: &'a str },
+    User { content: &'a str },
+    Assistant(Reply<'a>),
+    Tool { tool_call_id: Cow<'a, str>, content: &'a str },
+}
+
+#[derive(Default, Serialize)]
+struct Reply<'a> {
+    content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reasoning_details: Vec<&'a Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Call<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Call<'a> {
+    id: Cow<'a, str>,
+    function: Function<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<&'a Value>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    #[serde(serialize_with = "as_json_text")]
+    arguments: &'a JsonObject,
+}
+
+fn add_reply<'a>(ask: &Ask<'a>, turn: &'a AssistantTurn, messages: &mut Vec<Message<'a>>) {
+    let mut reply = Reply { content: Some(&*turn.text).filter(|text| !text.trim().is_empty()), ..Reply::default() };
+    let (mut results, mut extra_content, mut reasoning_field) = (Vec::new(), None, None);
+    for part in ask.parts(turn) {
+        match part {
+            Part::Text(_) => {}
+            Part::Opaque(data) => {
+                reply.reasoning_details.extend(data.get("detail"));
+                extra_content = data.get("extra_content").or(extra_content);
+                reasoning_field = data["reasoning_field"].as_str().or(reasoning_field);
+            }
+            Part::Call(call) => {
+                let id: Cow<'a, str> = match ask.concedes(Concession::ShortCallIds) {
+                    true => format!("{:09}", messages.len() + results.len()).into(),
+                    false => call.id().into(),
+                };
+                results.push(Message::Tool { tool_call_id: id.clone(), content: &call.result });
+                let function = Function { name: &call.name, arguments: &call.arguments };
+                reply.tool_calls.push(Call { id, function, extra_content: extra_content.take() });
+            }
+        }
+    }
+    match reasoning_field {
+        _ if ask.concedes(Concession::NoReasoningText) => {}
+        _ if ask.concedes(Concession::AllReasoningText) => reply.reasoning_content = Some(&turn.reasoning),
+        Some("reasoning") => reply.reasoning = Some(&turn.reasoning),
+        Some(_) => reply.reasoning_content = Some(&turn.reasoning),
+        None => {}
+    }
+    messages.push(Message::Assistant(reply));
+    messages.append(&mut results);
+}

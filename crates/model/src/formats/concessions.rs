@@ -1,0 +1,58 @@
+//! Ways to reword a request, for hosts and models of one format that disagree on what is valid.
+//!
+//! A model's name does not tell which it needs, but its refusal does. What worked is kept for later requests.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Concession {
+    /// Leave out signed blocks, which a change of account or of the history can void.
+    NoSignedData,
+    /// Send `reasoning_content` with every earlier reply, even if it is empty.
+    AllReasoningText,
+    /// Send no reasoning text back.
+    NoReasoningText,
+    /// Name the output limit `max_completion_tokens`.
+    MaxCompletionTokens,
+    /// Leave out `stream_options`.
+    NoStreamOptions,
+    /// Replace call ids by numbers of nine digits.
+    ShortCallIds,
+    /// Put a reply between a result and a user message.
+    ReplyAfterResults,
+    /// Do not ask for encrypted reasoning.
+    NoEncryptedReasoning,
+    /// Do not ask for a summary of the reasoning.
+    NoReasoningSummary,
+    /// Give an effort as a budget, or a budget as an effort.
+    OtherThinkingMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Concessions(u16);
+
+impl Concessions {
+    pub(crate) fn has(self, concession: Concession) -> bool {
+        self == self.and(concession)
+    }
+
+    pub(crate) fn and(self, concession: Concession) -> Self {
+        Self(self.0 | 1 << concession as u16)
+    }
+
+    /// Adds one, in place of its opposite.
+    pub(crate) fn with(self, concession: Concession) -> Self {
+        match concession {
+            Concession::AllReasoningText => self.without(Concession::NoReasoningText).and(concession),
+            Concession::NoReasoningText => self.without(Concession::AllReasoningText).and(concession),
+            _ => self.and(concession),
+        }
+    }
+
+    /// Those that are about the model, and not about one conversation.
+    pub(crate) fn lasting(self) -> Self {
+        self.without(Concession::NoSignedData)
+    }
+
+    fn without(self, concession: Concession) -> Self {
+        Self(self.0 & !(1 << concession as u16))
+    }
+}

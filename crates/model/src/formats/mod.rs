@@ -1,0 +1,124 @@
+//! The four wire formats. Each writes a request's JSON and reads one event at a time, and does no I/O.
+
+mod anthropic;
+mod chat;
+mod concessions;
+mod gemini;
+mod output;
+mod responses;
+mod schema;
+
+use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde_json::Value;
+use throughline_core::{AssistantTurn, JsonObject, ModelRequest, Part, ToolSpec};
+use url::Url;
+
+pub(crate) use self::{
+    anthropic::Anthropic,
+    chat::Chat,
+    concessions::{Concession, Concessions},
+    gemini::Gemini,
+    output::{Decoder, Fault, Output, Progress},
+    responses::Responses,
+};
+use crate::ModelSettings;
+
+pub(crate) trait Format: 'static {
+    type Decoder: Decoder;
+    /// The header that holds the key, and what comes before the key in it.
+    const KEY_HEADER: (&str, &str) = ("authorization", "Bearer ");
+    const HEADERS: &[(&str, &str)] = &[];
+    /// The body's field for [`history`](Self::history).
+    const HISTORY: &str;
+    /// What to try, in order, when a refusal's body holds one of these signs in lower case.
+    const CONCESSIONS: &[(Concession, &[&str])];
+
+    /// The endpoint under a base URL, which may already name it.
+    fn url(base: Url, name: &str) -> Url;
+    /// The rest of the body. Fields that are null are left out.
+    fn fields(ask: &Ask<'_>) -> Value;
+    /// The part that grows with the conversation, and so borrows its text.
+    fn history<'a>(ask: &Ask<'a>) -> impl Serialize + 'a;
+}
+
+/// All that goes into one request's body.
+pub(crate) struct Ask<'a> {
+    pub(crate) settings: &'a ModelSettings,
+    pub(crate) request: &'a ModelRequest,
+    pub(crate) identity: &'a str,
+    pub(crate) concessions: Concessions,
+}
+
+impl<'a> Ask<'a> {
+    pub(crate) fn to_json<F: Format>(&self) -> Vec<u8> {
+        let mut fields = without_nulls(F::fields(self));
+        merge(&mut fields, &self.settings.extra_body);
+        let mut json = Vec::new();
+        let mut write = || {
+            let mut serializer = serde_json::Serializer::new(&mut json);
+            let mut body = serializer.serialize_map(None)?;
+            fields.iter().try_for_each(|(name, value)| body.serialize_entry(name, value))?;
+            body.serialize_entry(F::HISTORY, &F::history(self))?;
+            body.end()
+        };
+        write().expect("a request is made of strings and JSON values");
+        json
+    }
+
+    fn concedes(&self, concession: Concession) -> bool {
+        self.concessions.has(concession)
+    }
+
+    fn system(&self) -> Option<&'a str> {
+        Some(&*self.request.system).filter(|system| !system.trim().is_empty())
+    }
+
+    fn stop(&self) -> Option<&'a [String]> {
+        Some(&*self.settings.stop).filter(|stop| !stop.is_empty())
+    }
+
+    /// The tools in a format's shape, given each one's portable schema. Providers refuse an empty list.
+    fn tools(&self, declare: impl Fn(&ToolSpec, Value) -> Value) -> Option<Vec<Value>> {
+        let tools = self.request.tools.iter().map(|tool| declare(tool, schema::portable(&tool.parameters)));
+        (!self.request.tools.is_empty()).then(|| tools.collect())
+    }
+
+    fn parts(&self, turn: &'a AssistantTurn) -> Vec<Part<'a>> {
+        turn.parts(if self.concedes(Concession::NoSignedData) { "" } else { self.identity })
+    }
+}
+
+fn without_nulls(object: Value) -> JsonObject {
+    let Value::Object(mut fields) = object else { return JsonObject::new() };
+    fields.retain(|_, value| !value.is_null());
+    fields
+}
+
+fn merge(fields: &mut JsonObject, extra: &JsonObject) {
+    for (name, value) in extra {
+        match (fields.get_mut(name), value) {
+            (_, Value::Null) => drop(fields.shift_remove(name)),
+            (Some(Value::Object(inner)), Value::Object(more)) => merge(inner, more),
+            (Some(Value::Array(items)), Value::Array(more)) => items.extend_from_slice(more),
+            _ => drop(fields.insert(name.clone(), value.clone())),
+        }
+    }
+}
+
+/// Puts `endpoint` on the path unless it is there. `version` goes before it if the path has none.
+fn with_endpoint(mut url: Url, version: Option<&str>, endpoint: &str) -> Url {
+    let is_version = |segment: &str| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..]);
+    let path = url.path().trim_end_matches('/');
+    let path = match version {
+        _ if path.ends_with(&format!("/{endpoint}")) => path.to_owned(),
+        Some(version) if !path.rsplit('/').next().is_some_and(is_version) => format!("{path}/{version}/{endpoint}"),
+        _ => format!("{path}/{endpoint}"),
+    };
+    url.set_path(&path);
+    url
+}
+
+/// Writes arguments as OpenAI's formats want them: JSON text in a string.
+fn as_json_text<S: Serializer>(arguments: &JsonObject, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&serde_json::to_string(arguments).map_err(serde::ser::Error::custom)?)
+}
