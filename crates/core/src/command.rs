@@ -1,4 +1,6 @@
 //! The bodies of commands and of their answers, the same on every transport.
+//!
+//! A command refuses fields that it does not know: ignoring a misspelt `runId` would stop the wrong run.
 
 use std::sync::Arc;
 
@@ -10,7 +12,7 @@ use crate::{CallId, ConversationId, Message, MessageId, RefusalCode, RunId, Stat
 /// A user's message, to be answered.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SendMessage {
     /// The text, which must not be blank.
     pub content: String,
@@ -76,7 +78,7 @@ pub enum SendStatus {
 /// Stop.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Cancel {
     /// The run to stop or withdraw. The default is the current one.
     pub run_id: Option<RunId>,
@@ -85,6 +87,7 @@ pub struct Cancel {
 /// A new title.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(deny_unknown_fields)]
 pub struct Rename {
     /// One line of at most 256 characters.
     pub title: String,
@@ -93,7 +96,7 @@ pub struct Rename {
 /// A tab's bid to be the one that runs a browser tool call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Claim {
     /// The call.
     pub call_id: CallId,
@@ -104,7 +107,7 @@ pub struct Claim {
 /// What a browser tool gave: one of `result` and `error`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BrowserResult {
     /// The call.
     pub call_id: CallId,
@@ -114,6 +117,22 @@ pub struct BrowserResult {
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Value>,
+    /// What to show a person from now on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub display_text: Option<String>,
+}
+
+/// What an executing tool has to show. It replaces the last report, and is not stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ToolProgress {
+    /// The call.
+    pub call_id: CallId,
+    /// What to show a person.
+    pub display_text: Option<String>,
+    /// Any JSON, for the tool's own renderer.
+    pub progress: Option<Value>,
 }
 
 fn null_is_a_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
@@ -123,6 +142,7 @@ fn null_is_a_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
 /// A message for one of the agent's middleware. It starts no run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(deny_unknown_fields)]
 pub struct Notify {
     /// The middleware's name.
     pub middleware: String,

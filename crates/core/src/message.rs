@@ -91,6 +91,17 @@ impl Message {
         Arc::make_mut(this).tool_calls.as_mut()?.get_mut(index)
     }
 
+    /// Its first 80 characters, on one line.
+    pub fn preview(&self) -> String {
+        let words = self.content.split(|letter: char| letter.is_whitespace() || letter.is_control());
+        words
+            .filter(|word| !word.is_empty())
+            .flat_map(|word| [' '].into_iter().chain(word.chars()))
+            .skip(1)
+            .take(80)
+            .collect()
+    }
+
     /// About how many bytes it takes to send.
     pub fn size(&self) -> usize {
         self.content.len()

@@ -92,7 +92,7 @@ impl DecisionKind {
 /// A person's decision on one call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Decision {
     /// The call.
     pub call_id: CallId,
@@ -159,7 +159,7 @@ pub struct PendingQuestion {
 /// A person's answer to a question or to a custom interrupt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Answer {
     /// The call that asked.
     pub call_id: CallId,

@@ -18,7 +18,7 @@ pub struct Refusal {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RefusalCode {
-    /// The request is not JSON of the command's shape.
+    /// The request is not a JSON object, or its URL cannot be read.
     Malformed,
     /// The token is missing, invalid or expired.
     Unauthorized,
@@ -46,7 +46,7 @@ pub enum RefusalCode {
     WrongState,
     /// The request is over the size limit.
     TooLarge,
-    /// A field has a value that is not allowed.
+    /// A field is missing or unknown, or has a value that is not allowed.
     InvalidValue,
     /// The user is at a limit. Trying again later can succeed.
     LimitReached,

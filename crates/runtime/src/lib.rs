@@ -1,1 +1,30 @@
-//! x
+//! Runs conversations: one actor for each, a topic for each user, and the agents' tools and middleware.
+//!
+//! A [`Runtime`] takes commands on behalf of a verified [`Caller`], and gives their events through a
+//! [`Subscription`]. It knows nothing of HTTP.
+
+mod actor;
+mod agent;
+mod bridge;
+mod commands;
+mod context;
+mod history;
+mod limits;
+pub mod middleware;
+mod queries;
+mod runtime;
+mod send;
+mod tool;
+mod topic;
+mod user;
+
+pub use self::{
+    agent::{Agent, AgentError, DEFAULT_AGENT},
+    context::Context,
+    limits::Limits,
+    middleware::Middleware,
+    runtime::{Caller, Runtime, RuntimeBuilder, StartError},
+    tool::{EndpointError, HttpEndpoint, Schema, Tool, ToolContext, ToolError},
+    topic::{Closed, Published},
+    user::Subscription,
+};

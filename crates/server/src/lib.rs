@@ -1,1 +1,88 @@
-//! x
+//! A [`Runtime`] behind an axum [`Router`]: authentication, commands, and one module for each transport.
+
+mod auth;
+mod dispatch;
+mod live;
+mod origin;
+mod problem;
+mod transport;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Router, extract::State, http::StatusCode, routing::get};
+use throughline_core::RefusalCode;
+use throughline_runtime::Runtime;
+
+pub use self::{
+    auth::{AuthError, Authenticate, Credentials, Identity, JwtAuth},
+    origin::{InvalidOrigin, Origin},
+    problem::ProblemResponse,
+};
+
+/// The HTTP face of a runtime.
+pub struct Server {
+    runtime: Runtime,
+    auth: Box<dyn Authenticate>,
+    options: ServerOptions,
+}
+
+/// How a [`Server`] treats its clients.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServerOptions {
+    /// The origins whose pages may call the server, besides its own.
+    pub allowed_origins: Vec<Origin>,
+    /// How often a live connection gets a heartbeat.
+    pub heartbeat: Duration,
+    /// The largest request body or WebSocket message, in bytes.
+    pub request_body: usize,
+    /// How deeply a request's JSON may nest. The parser's own limit, 127, holds above this.
+    pub json_depth: usize,
+    /// Tells clients that a script gives the replies, and no model.
+    pub tour: bool,
+}
+
+impl Default for ServerOptions {
+    fn default() -> Self {
+        Self {
+            allowed_origins: Vec::new(),
+            // Well inside the 60 s after which common proxies close a silent connection.
+            heartbeat: Duration::from_secs(15),
+            request_body: 4 << 20,
+            json_depth: 64,
+            tour: false,
+        }
+    }
+}
+
+impl Server {
+    /// A server with the default options. There is none without authentication.
+    pub fn new(runtime: Runtime, auth: impl Authenticate) -> Self {
+        Self { runtime, auth: Box::new(auth), options: ServerOptions::default() }
+    }
+
+    /// Replaces the options.
+    pub fn options(self, options: ServerOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// The routes under `/v1`, with `/healthz` and `/readyz`. It can be nested under any prefix.
+    pub fn into_router(self) -> Router {
+        let api = transport::routes()
+            .method_not_allowed_fallback(async || {
+                ProblemResponse(RefusalCode::MethodNotAllowed.because("this route does not take that method"))
+            })
+            .fallback(async || ProblemResponse(RefusalCode::NotFound.because("there is no such route")));
+        Router::new()
+            .nest("/v1", origin::guard(api, self.options.allowed_origins.clone()))
+            .route("/healthz", get(async || "ok\n"))
+            .route("/readyz", get(ready))
+            .with_state(Arc::new(self))
+    }
+}
+
+async fn ready(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
+    match server.runtime.is_ready() {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
+    }
+}

@@ -159,7 +159,11 @@ result?: JsonValue,
 /**
  * Why it failed.
  */
-error?: JsonValue, };
+error?: JsonValue,
+/**
+ * What to show a person from now on.
+ */
+displayText?: string, };
 
 /**
  * What is new in a call that the model is writing.
@@ -919,6 +923,23 @@ originalArguments?: { [key in string]: JsonValue },
 argumentsText?: string,
 /**
  * What the tool last reported, while it executes.
+ */
+progress?: JsonValue, };
+
+/**
+ * What an executing tool has to show. It replaces the last report, and is not stored.
+ */
+export type ToolProgress = {
+/**
+ * The call.
+ */
+callId: CallId,
+/**
+ * What to show a person.
+ */
+displayText?: string,
+/**
+ * Any JSON, for the tool's own renderer.
  */
 progress?: JsonValue, };
 

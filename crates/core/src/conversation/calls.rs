@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::{
-    Effect, ToolOutcome,
+    Effect, Returned, ToolOutcome,
     run::{Phase, Progress, Run},
     transition::Transition,
 };
 use crate::{
     Answer, CallChange, CallId, CallStatus, Claim, Decision, DecisionKind, Hold, Message, Record, Refusal, RefusalCode,
-    Role, Runner, ToolCall,
+    Role, Runner, ToolCall, ToolProgress,
 };
 
 const MAY_HAVE_TAKEN_EFFECT: &str = "Its outcome is unknown: it may or may not have taken effect.";
@@ -108,21 +108,22 @@ impl Transition<'_> {
         }
     }
 
-    pub(super) fn browser_returned(&mut self, id: &CallId, result: Result<String, String>) -> Result<(), Refusal> {
-        if !matches!(self.open_call(id)?.1.phase, Phase::Offered { .. } | Phase::Claimed { .. }) {
-            return Err(not_for_a_browser());
+    pub(super) fn check_in_browser(&self, id: &CallId) -> Result<(), Refusal> {
+        let in_browser = matches!(self.open_call(id)?.1.phase, Phase::Offered { .. } | Phase::Claimed { .. });
+        in_browser.then_some(()).ok_or_else(not_for_a_browser)
+    }
+
+    pub(super) fn progressed(&mut self, ToolProgress { call_id, display_text, progress }: ToolProgress) {
+        if let Some(call) = self.executing_call(&call_id).cloned() {
+            let display_text = display_text.unwrap_or(call.display_text);
+            self.events.push(ToolCall { display_text, progress, ..call }.update(None));
         }
-        match result {
-            Ok(result) => self.end_call(id, CallStatus::Completed, result),
-            Err(error) => self.end_call(id, CallStatus::Failed, error),
-        }
-        self.advance();
-        Ok(())
     }
 
     /// A return that comes after the call was closed changes nothing.
-    pub(super) fn tool_returned(&mut self, id: &CallId, outcome: ToolOutcome, display_text: Option<String>) {
-        if !self.open_call(id).is_ok_and(|(_, progress)| progress.phase == Phase::Started) {
+    pub(super) fn returned(&mut self, Returned { call_id, outcome, display_text }: Returned) {
+        let id = &call_id;
+        if self.executing_call(id).is_none() {
             return;
         }
         if let Some(text) = display_text {
@@ -224,6 +225,10 @@ impl Transition<'_> {
             Some(_) => RefusalCode::AlreadyDecided.because("this call has ended"),
             None => RefusalCode::UnknownCall.because("the conversation has no such call"),
         })
+    }
+
+    fn executing_call(&self, id: &CallId) -> Option<&ToolCall> {
+        self.state.run.as_ref()?.call(id).map(|(call, _)| call).filter(|call| call.status == CallStatus::Executing)
     }
 
     fn held_call(&self, id: &CallId) -> Result<(&ToolCall, &Hold), Refusal> {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     Answer, CallId, Claim, Decision, DecisionKind, Draft, Event, Head, JsonObject, Question, Record, RunError, RunId,
-    RunSpec, Runner, Submission, ToolCall, WhenBusy,
+    RunSpec, Runner, Submission, ToolCall, ToolProgress, WhenBusy,
 };
 
 /// A user's command, or news from the model, a tool or the clock.
@@ -26,21 +26,18 @@ pub enum Input {
     Answer(Answer),
     /// A tab's bid to run a call.
     Claim(Claim),
-    /// What a tab's tool gave: a result or an error.
-    BrowserReturned(CallId, Result<String, String>),
+    /// What a tab's tool has to show.
+    BrowserProgressed(ToolProgress),
+    /// A tab's tool is done.
+    BrowserReturned(Returned),
     /// A middleware's new state.
     SetState(String, Arc<Value>),
     /// The draft is whole. There is one review for each of its calls, in their order.
     Replied(Vec<Review>),
+    /// What a tool on the server has to show.
+    ToolProgressed(ToolProgress),
     /// A tool on the server is done.
-    ToolReturned {
-        /// The call.
-        call_id: CallId,
-        /// What it gave.
-        outcome: ToolOutcome,
-        /// What it last asked to be shown as.
-        display_text: Option<String>,
-    },
+    ToolReturned(Returned),
     /// The run cannot go on.
     Failed(RunError),
     /// A [deadline](crate::Conversation::deadline) may have passed.
@@ -71,6 +68,24 @@ pub enum Gate {
     Question(Question),
     /// The tool does not run: the model gets this error.
     Refused(String),
+}
+
+impl Gate {
+    /// Refuses a call that the model got wrong, and tells it how.
+    pub fn invalid(fault: &str) -> Self {
+        Self::Refused(format!("The call did not run: {fault}."))
+    }
+}
+
+/// The end of one execution of a tool.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Returned {
+    /// The call.
+    pub call_id: CallId,
+    /// What it gave.
+    pub outcome: ToolOutcome,
+    /// What it last asked to be shown as.
+    pub display_text: Option<String>,
 }
 
 /// What a tool gave.
@@ -116,6 +131,8 @@ pub struct Step {
     pub records: Vec<Record>,
     /// To commit with them.
     pub head: Head,
+    /// How many messages are queued after them.
+    pub queue_length: usize,
     /// To publish after the commit.
     pub events: Vec<Event>,
     /// To perform after the commit, in order.

@@ -14,8 +14,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::input::{Effect, Environment, Gate, Input, Resumed, Review, Room, Step, ToolOutcome};
-use self::{state::State, transition::Transition};
+pub use self::input::{Effect, Environment, Gate, Input, Resumed, Returned, Review, Room, Step, ToolOutcome};
+use self::{
+    run::{Phase, Run},
+    state::State,
+    transition::Transition,
+};
 use crate::{Position, Record, Refusal, RunSpec, SNAPSHOT_MESSAGES, Session, Status, Transcript};
 
 /// A conversation, as its log has made it.
@@ -105,9 +109,19 @@ impl Conversation {
         self.state.length
     }
 
+    /// Whether a tool is executing on the server.
+    pub fn is_running_tools(&self) -> bool {
+        self.state.run.iter().flat_map(Run::calls).any(|(_, progress)| progress.phase == Phase::Started)
+    }
+
     /// The current run, or else the last.
     pub fn latest_run(&self) -> Option<&Arc<RunSpec>> {
         self.state.latest_run.as_ref()
+    }
+
+    /// The agent of the newest message, which may still be queued.
+    pub fn latest_agent(&self) -> Option<&str> {
+        self.state.queue.back().map(|(_, queued)| &queued.run).or(self.latest_run()).map(|run| run.agent.as_str())
     }
 
     /// Whether there is work that goes on without a person.

@@ -69,8 +69,7 @@ impl Transition<'_> {
         for (written, review) in draft.written_calls().into_iter().zip(reviews) {
             let mut call = written.call;
             call.display_text = review.display_text.unwrap_or(call.display_text);
-            let fault = written.fault.map(|fault| Gate::Refused(format!("The call did not run: {fault}.")));
-            gates.push((call.call_id.clone(), fault.unwrap_or(review.gate)));
+            gates.push((call.call_id.clone(), written.fault.map_or(review.gate, |fault| Gate::invalid(&fault))));
             data.push(CallData { provider_id: written.provider_id, runner: review.runner });
             self.events.push(call.identify());
             calls.push(call);

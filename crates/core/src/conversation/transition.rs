@@ -40,19 +40,26 @@ impl<'a> Transition<'a> {
             Input::Decide(decision) => self.take_decision(decision)?,
             Input::Answer(answer) => self.take_answer(answer)?,
             Input::Claim(claim) => self.claim(claim)?,
-            Input::BrowserReturned(call_id, result) => self.browser_returned(&call_id, result)?,
+            Input::BrowserProgressed(report) => {
+                self.check_in_browser(&report.call_id)?;
+                self.progressed(report);
+            }
+            Input::BrowserReturned(returned) => {
+                self.check_in_browser(&returned.call_id)?;
+                self.returned(returned);
+            }
             Input::SetState(middleware, state) => self.record(Record::StateSet { middleware, state }),
             Input::Replied(reviews) => self.replied(reviews),
-            Input::ToolReturned { call_id, outcome, display_text } => {
-                self.tool_returned(&call_id, outcome, display_text);
-            }
+            Input::ToolProgressed(report) => self.progressed(report),
+            Input::ToolReturned(returned) => self.returned(returned),
             Input::Failed(error) => self.fail(error),
             Input::Tick => self.expire_calls(),
             Input::Recover => self.recover(),
         }
         self.start_next_queued();
         self.announce_status();
-        Ok(Step { head: self.state.head(), records: self.records, events: self.events, effects: self.effects })
+        let (head, queue_length) = (self.state.head(), self.state.queue.len());
+        Ok(Step { head, queue_length, records: self.records, events: self.events, effects: self.effects })
     }
 
     /// The time for a new message: the clock's, unless that has been set back.

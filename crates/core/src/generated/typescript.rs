@@ -20,7 +20,7 @@ fn wire_types_are_fresh() {
         ConversationId, ConversationPage, ConversationSummary, Decision, DecisionKind, Delta, Event, Finish, Interrupt,
         Me, Message, MessageId, MessagePage, Notify, PendingQuestion, PendingTool, Problem, Prompts, Question,
         QuestionKind, QuestionOption, QueuedMessage, RefusalCode, Rename, Role, RunError, RunId, RunState, SendMessage,
-        SendStatus, Session, Status, Streaming, Todo, TodoStatus, ToolCall, ToolUpdate, Usage, UserId, WhenBusy,
+        SendStatus, Session, Status, Streaming, Todo, TodoStatus, ToolCall, ToolProgress, ToolUpdate, Usage, UserId, WhenBusy,
         serde_json::Value,
     };
     let header = "// @generated from the Rust types in crates/core by `UPDATE_GENERATED=1 cargo test`. Do not edit.\n";

@@ -25,6 +25,7 @@ pub(crate) enum Action {
     Answer(usize),
     Claim(usize),
     Return(usize, ToolOutcome),
+    Progress(usize),
     MoveClock(i64),
     Crash(usize),
 }
@@ -60,6 +61,7 @@ pub(crate) fn actions(count: Range<usize>) -> impl Strategy<Value = Vec<Action>>
         3 => (0..4_usize).prop_map(Action::Answer),
         2 => (0..4_usize).prop_map(Action::Claim),
         6 => (0..4_usize, select(outcomes)).prop_map(|(call, outcome)| Action::Return(call, outcome)),
+        2 => (0..4_usize).prop_map(Action::Progress),
         1 => (-2000..2000_i64).prop_map(Action::MoveClock),
         2 => (0..20_usize).prop_map(Action::Crash),
     ];
@@ -116,7 +118,8 @@ impl World {
             }
             Action::Claim(index) => Input::Claim(Claim { call_id: pick(index), claimant: None }),
             Action::Return(index, _) if calls.get(index).is_some_and(|call| call.name == "browser") => {
-                Input::BrowserReturned(pick(index), Ok("seen".into()))
+                let outcome = ToolOutcome::Completed("seen".into());
+                Input::BrowserReturned(Returned { call_id: pick(index), outcome, display_text: None })
             }
             Action::Return(index, outcome) => {
                 let call_id = pick(index);
@@ -124,8 +127,13 @@ impl World {
                     let paused = matches!(outcome, ToolOutcome::Paused(_));
                     self.runs.entry(call_id.clone()).and_modify(|runs| *runs -= i32::from(paused));
                 }
-                Input::ToolReturned { call_id, outcome, display_text: Some("Done".into()) }
+                Input::ToolReturned(Returned { call_id, outcome, display_text: Some("Done".into()) })
             }
+            Action::Progress(index) => Input::ToolProgressed(ToolProgress {
+                call_id: pick(index),
+                display_text: None,
+                progress: Some(json!(0.5)),
+            }),
             Action::MoveClock(millis) => {
                 self.clock = self.clock.saturating_add_signed(millis);
                 Input::Tick

@@ -1,6 +1,6 @@
 //! What holds after every action of every story.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -24,6 +24,10 @@ proptest! {
         after_each_action(story, |world| {
             let mut live = Session { streaming: None, ..world.live.clone() };
             live.trim();
+            // Progress, like a delta, is not in the log.
+            for call in live.messages.iter_mut().flat_map(|message| Arc::make_mut(message).tool_calls.iter_mut().flatten()) {
+                call.progress.take_if(|_| call.status == CallStatus::Executing);
+            }
             live.loading = live.awaits_model();
             let fresh = world.conversation.session();
             assert_eq!(Session { has_more: fresh.has_more, ..live }, fresh);

@@ -1,0 +1,133 @@
+//! Decide, commit, then tell: the one path by which a conversation changes.
+
+use std::sync::Arc;
+
+use throughline_core::{
+    Effect, Environment, Input, JsonObject, ModelRequest, Refusal, RefusalCode, Room, RunError, Step,
+};
+use throughline_store::{Append, Receipt, StoreError};
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::{Actor, replying::Replying, timers::SAVE_RETRY};
+use crate::{
+    Caller, Context,
+    agent::ReadyAgent,
+    history,
+    runtime::{new_id, store_refusal},
+    tool::Execution,
+    user::Load,
+};
+
+impl Actor<'_> {
+    /// If this fails, nothing has changed.
+    pub(super) async fn step(&mut self, input: Input, receipt: Option<&Receipt>) -> Result<(), Refusal> {
+        self.flush_sync();
+        self.flush_deltas();
+        let share = self.share;
+        let step = self.decide(input)?;
+        if let Err(error) = self.commit(&step, receipt).await {
+            self.home.user.load.lock().set_share(&mut self.share, share);
+            self.outdated |= error == StoreError::Conflict;
+            return Err(store_refusal(error));
+        }
+        self.conversation.apply(&step.records);
+        self.bridge.publish(step.events);
+        step.effects.into_iter().for_each(|effect| self.perform(effect));
+        self.timers.last_used = Instant::now();
+        self.set_tick();
+        Ok(())
+    }
+
+    /// Takes news from the model, a tool or the clock, which has nobody to refuse it to.
+    pub(super) async fn report(&mut self, input: Input) {
+        if self.timers.save.is_none() {
+            self.unsaved.push_back(input);
+            self.save_reports().await;
+        } else if !matches!(input, Input::ToolProgressed(_)) {
+            self.unsaved.push_back(input);
+        }
+    }
+
+    pub(super) async fn save_reports(&mut self) {
+        while let Some(input) = self.unsaved.pop_front() {
+            if self.step(input.clone(), None).await.is_err() {
+                self.unsaved.push_front(input);
+                self.timers.save = Some(Instant::now() + SAVE_RETRY);
+                return;
+            }
+        }
+    }
+
+    /// The latest run's agent, and the context for its hooks and tools.
+    pub(super) fn enter(&self) -> Result<(Arc<ReadyAgent>, Context), Refusal> {
+        let run = self.conversation.latest_run().ok_or_else(super::unknown_conversation)?;
+        let gone = || RefusalCode::WrongState.because(format!("The agent `{}` no longer exists.", run.agent));
+        let agent = self.home.shared.agents.get(&run.agent).ok_or_else(gone)?;
+        let context = Context {
+            shared: self.home.shared.clone(),
+            caller: Caller { user: self.home.key.user.clone(), claims: run.claims.clone() },
+            conversation_id: self.home.key.id.clone(),
+            run_id: run.id.clone(),
+            client_context: self.conversation.transcript().latest_context().cloned(),
+            owner: Arc::default(),
+            wanted: self.work.clone(),
+        };
+        Ok((agent.clone(), context))
+    }
+
+    /// The user's load stays locked until this conversation's share is set, so that a limit is exact.
+    fn decide(&mut self, input: Input) -> Result<Step, Refusal> {
+        let (shared, mut load) = (&self.home.shared, self.home.user.load.lock());
+        let limits = &shared.settings.limits;
+        let check_arguments = |name: &str, arguments: &JsonObject| {
+            self.enter().map_err(|gone| gone.detail)?.0.tool_for(name, arguments).map(drop)
+        };
+        let environment = Environment {
+            now: shared.now(),
+            new_id: &new_id,
+            draft: self.replying.as_ref().map(|replying| &replying.draft),
+            room: Room {
+                to_run: load.running < limits.running_conversations,
+                to_queue: load.queued < limits.queued_messages,
+                queue_bytes: limits.queue_size,
+            },
+            check_arguments: &check_arguments,
+        };
+        let step = self.conversation.decide(input, &environment)?;
+        load.set_share(&mut self.share, Load { running: step.head.unfinished.into(), queued: step.queue_length });
+        Ok(step)
+    }
+
+    /// Also reads what the step's effects need, so that nothing can fail once it is committed.
+    async fn commit(&mut self, step: &Step, receipt: Option<&Receipt>) -> Result<(), StoreError> {
+        let (store, key, position) = (&*self.home.shared.store, &self.home.key, self.conversation.length());
+        if !self.conversation.has_whole_transcript() && step.head.unfinished {
+            self.conversation.set_whole_transcript(history::transcript(store, key, position).await?);
+        }
+        if step.records.is_empty() {
+            return Ok(());
+        }
+        store.append(Append { key, position, records: &step.records, head: &step.head, receipt }).await
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        match (effect, self.enter()) {
+            (Effect::EndWork, _) => self.end_work(),
+            (Effect::CallModel, _) if self.home.shared.is_stopping() => {}
+            (Effect::CallModel, Ok((agent, context))) => {
+                let request = ModelRequest::from_transcript(self.conversation.transcript());
+                self.replying = Some(Box::new(Replying::new(agent, context, request)));
+                self.timers.next_delta = Instant::now();
+            }
+            (Effect::RunTool(call, resumed), Ok((agent, context))) => {
+                let execution = Execution { agent, context, call, resumed, mailbox: self.home.mailbox.clone() };
+                tokio::spawn(execution.run().in_current_span());
+            }
+            (_, Err(gone)) => {
+                self.unsaved.push_back(Input::Failed(RunError::new("unknown_agent", gone.detail)));
+                self.timers.save = Some(Instant::now());
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The actor: one task for each conversation that is awake. It takes one input at a time, so nothing in a
+//! conversation races.
+
+mod commit;
+mod lifecycle;
+mod mailbox;
+mod replying;
+mod requests;
+mod timers;
+
+use std::{collections::VecDeque, future::poll_fn, pin::pin, sync::Arc};
+
+use throughline_core::{Conversation, ConversationKey, Input};
+use tokio::{
+    select,
+    time::{Instant, sleep_until},
+};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::{
+    lifecycle::{ask, resume},
+    mailbox::{Answerer, Command, Mailbox, NewRun, Work, unknown_conversation},
+};
+use self::{mailbox::Inbox, replying::Replying, timers::Timers};
+use crate::{
+    bridge::Bridge,
+    runtime::Shared,
+    user::{Load, User},
+};
+
+/// What an actor's task keeps from one load of its conversation to the next.
+struct Home {
+    shared: Arc<Shared>,
+    user: Arc<User>,
+    key: ConversationKey,
+    mailbox: Mailbox,
+}
+
+/// A conversation during one epoch.
+struct Actor<'a> {
+    home: &'a Home,
+    conversation: Conversation,
+    bridge: Bridge,
+    replying: Option<Box<Replying>>,
+    /// Held by the hooks and tools of the current step, and cancelled when that ends.
+    work: CancellationToken,
+    /// The model's and tools' results that the store has not taken yet. They are tried again, never dropped.
+    unsaved: VecDeque<Input>,
+    timers: Timers,
+    /// This conversation's part of its user's load.
+    share: Load,
+    /// Set once the state in memory is no longer that of the log.
+    outdated: bool,
+}
+
+/// Why an actor stopped serving.
+enum Exit {
+    /// It has left the registry, and its task ends.
+    Asleep,
+    /// The conversation must be loaded again.
+    Outdated,
+}
+
+impl Actor<'_> {
+    async fn serve(&mut self, inbox: &mut Inbox) -> Exit {
+        let mut timer = pin!(sleep_until(Instant::now()));
+        loop {
+            if self.outdated {
+                return Exit::Outdated;
+            }
+            if self.may_sleep() && self.home.retire(inbox) {
+                return Exit::Asleep;
+            }
+            let due = self.next_due();
+            if let Some(due) = due.filter(|due| *due != timer.deadline()) {
+                timer.as_mut().reset(due);
+            }
+            let flush_is_due_later = self.timers.flush.is_some();
+            // The large futures are boxed, so that a conversation that only waits stays small.
+            select! {
+                biased;
+                () = &mut timer, if due.is_some() => {
+                    self.flush_due();
+                    if self.has_overdue_input() {
+                        Box::pin(self.take_overdue_input()).await;
+                    }
+                }
+                Some(command) = inbox.recv() => Box::pin(self.handle(*command)).await,
+                news = poll_fn(|context| Replying::poll(&mut self.replying, flush_is_due_later, context)) => {
+                    if let Some(input) = self.follow_reply(news) {
+                        Box::pin(self.report(input)).await;
+                    }
+                }
+            }
+        }
+    }
+
+    fn end_work(&mut self) {
+        std::mem::take(&mut self.work).cancel();
+        self.replying = None;
+        self.unsaved.clear();
+    }
+}
+
+impl Drop for Actor<'_> {
+    fn drop(&mut self) {
+        self.work.cancel();
+        self.home.user.load.lock().set_share(&mut self.share, Load::default());
+    }
+}

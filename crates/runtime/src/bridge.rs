@@ -1,0 +1,74 @@
+//! The outward face of a conversation: it folds events into session state, numbers them and publishes them.
+
+use std::sync::Arc;
+
+use throughline_core::{AgentEvent, ConversationId, Event, Session};
+
+use crate::{Published, user::User};
+
+/// The actor's task owns it, so a snapshot is always exactly the state at its position.
+pub(crate) struct Bridge {
+    user: Arc<User>,
+    conversation_id: ConversationId,
+    session: Session,
+    epoch: u64,
+    seq: u64,
+    /// The epoch's opening snapshot waits for its first event, so that reading or a refusal publishes nothing.
+    opened: bool,
+}
+
+impl Bridge {
+    pub(crate) fn new(user: Arc<User>, conversation_id: ConversationId, epoch: u64, session: Session) -> Self {
+        Self { user, conversation_id, session, epoch, seq: 0, opened: false }
+    }
+
+    pub(crate) fn snapshot(&self) -> AgentEvent {
+        self.stamp(Event::Snapshot(Box::new(self.session.clone())), self.seq)
+    }
+
+    /// Opens the epoch without waiting for an event.
+    pub(crate) fn open(&mut self) {
+        self.opened = true;
+        self.user.topic.publish(project(self.snapshot()).as_slice());
+    }
+
+    /// Publishes the whole state, and then the status for clients that follow only that.
+    pub(crate) fn sync(&mut self) {
+        self.opened = false;
+        self.publish(vec![Event::StatusChanged(Box::new(self.session.run.clone()))]);
+    }
+
+    /// Publishes events together, so that a reader wakes and writes once for them all.
+    pub(crate) fn publish(&mut self, events: Vec<Event>) {
+        if events.is_empty() {
+            return;
+        }
+        let mut batch = Vec::with_capacity(events.len() + 1);
+        if !std::mem::replace(&mut self.opened, true) {
+            batch.extend(project(self.snapshot()));
+        }
+        let adds_message = events.iter().any(|event| matches!(event, Event::MessageSaved { .. }));
+        for event in events {
+            if let Some(published) = project(self.stamp(event, self.seq + 1)) {
+                self.seq += 1;
+                self.session.apply(&published.event.event);
+                batch.push(published);
+            }
+        }
+        if adds_message {
+            self.session.trim();
+        }
+        self.user.topic.publish(&batch);
+    }
+
+    fn stamp(&self, event: Event, seq: u64) -> AgentEvent {
+        AgentEvent { event, conversation_id: self.conversation_id.clone(), epoch: self.epoch, seq }
+    }
+}
+
+fn project(event: AgentEvent) -> Option<Arc<Published>> {
+    // Room for a delta, which most events are.
+    let mut json = Vec::with_capacity(256);
+    serde_json::to_writer(&mut json, &event).inspect_err(|error| tracing::error!(%error, "skipped an event")).ok()?;
+    Some(Arc::new(Published { event, json: json.into() }))
+}

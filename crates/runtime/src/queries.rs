@@ -1,0 +1,67 @@
+//! Reading conversations. Only a snapshot wakes one.
+
+use throughline_core::{
+    AgentEvent, ConversationId, ConversationPage, ListConversations, ListMessages, MessagePage, Refusal, RefusalCode,
+};
+
+use crate::{
+    Caller, Runtime,
+    actor::{self, Command, unknown_conversation},
+    history,
+    runtime::store_refusal,
+};
+
+const DEFAULT_PAGE: u64 = 50;
+const LARGEST_PAGE: u64 = 500;
+
+impl Runtime {
+    /// A conversation's whole state, as a `snapshot` event with its position.
+    pub async fn snapshot(&self, caller: &Caller, id: &ConversationId) -> Result<AgentEvent, Refusal> {
+        actor::ask(&self.0, &caller.key(id), Command::Snapshot).await
+    }
+
+    /// A page of the caller's conversations, newest first.
+    pub async fn conversations(&self, caller: &Caller, query: ListConversations) -> Result<ConversationPage, Refusal> {
+        let limit = page_size(query.limit)?;
+        let after = query.cursor.as_deref().filter(|cursor| !cursor.is_empty()).map(parse_cursor).transpose()?;
+        let mut conversations = self.0.store.list(&caller.user, after, limit + 1).await.map_err(store_refusal)?;
+        let has_more = conversations.len() > limit;
+        conversations.truncate(limit);
+        let cursor = conversations.last().filter(|_| has_more).map(|last| format!("{}-{}", last.updated_at, last.id));
+        Ok(ConversationPage { conversations, cursor })
+    }
+
+    /// A page of a conversation's messages, oldest first.
+    pub async fn messages(
+        &self,
+        caller: &Caller,
+        id: &ConversationId,
+        query: ListMessages,
+    ) -> Result<MessagePage, Refusal> {
+        let (store, key, limit) = (&*self.0.store, caller.key(id), page_size(query.limit)?);
+        let length = store.length(&key).await.map_err(store_refusal)?;
+        if length == 0 {
+            return Err(unknown_conversation());
+        }
+        let unknown_message = || RefusalCode::UnknownMessage.because("`before` is not a message of this conversation");
+        let mut before = None;
+        if let Some(message) = query.before.as_ref().filter(|message| !message.is_empty()) {
+            let found = store.find_message(&caller.user, message).await.map_err(store_refusal)?;
+            before =
+                Some((message, found.filter(|found| found.conversation == *id).ok_or_else(unknown_message)?.position));
+        }
+        history::page(store, &key, length, before, limit).await.map_err(store_refusal)?.ok_or_else(unknown_message)
+    }
+}
+
+fn page_size(limit: Option<u64>) -> Result<usize, Refusal> {
+    match limit.unwrap_or(DEFAULT_PAGE) {
+        0 => Err(RefusalCode::InvalidValue.because("`limit` must be at least 1")),
+        limit => Ok(limit.min(LARGEST_PAGE) as usize),
+    }
+}
+
+fn parse_cursor(cursor: &str) -> Result<(u64, ConversationId), Refusal> {
+    let parsed = cursor.split_once('-').and_then(|(time, id)| Some((time.parse().ok()?, id.into())));
+    parsed.ok_or_else(|| RefusalCode::InvalidValue.because("`cursor` is not one that this server gave"))
+}

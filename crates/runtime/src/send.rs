@@ -1,0 +1,74 @@
+//! Sending a message, safely more than once.
+
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use throughline_core::{
+    Accepted, ConversationId, Message, MessageId, Refusal, RefusalCode, Role, SendMessage, SendStatus, UserMessage,
+    check_chosen_id,
+};
+use throughline_store::Receipt;
+
+use crate::{
+    Caller, Runtime,
+    actor::{self, Command, NewRun},
+    runtime::{new_id, store_refusal},
+};
+
+impl Runtime {
+    /// Adds a user's message to a conversation, which the first creates, and has the agent answer it.
+    pub async fn send(&self, caller: &Caller, message: SendMessage) -> Result<Accepted, Refusal> {
+        if message.content.trim().is_empty() {
+            return Err(RefusalCode::InvalidValue.because("`content` must not be blank"));
+        }
+        let (conversation_id, message_id) = (message.conversation_id.clone(), message.message_id.clone());
+        conversation_id.iter().try_for_each(|id| check_chosen_id("conversationId", id))?;
+        message_id.iter().try_for_each(|id| check_chosen_id("messageId", id))?;
+        let digest = short_digest(&message.content);
+
+        // A repeat is always refused, by the store if by nothing before it, so only a refusal needs the look-up.
+        let refusal = match self.send_once(caller, message, digest.clone()).await {
+            Ok(accepted) => return Ok(accepted),
+            Err(refusal) => refusal,
+        };
+        let Some(message_id) = message_id.filter(|_| refusal.code != RefusalCode::OutcomeUnknown) else {
+            return Err(refusal);
+        };
+        let Some(first) = self.0.store.find_message(&caller.user, &message_id).await.map_err(store_refusal)? else {
+            return Err(refusal);
+        };
+        let same_place = conversation_id.is_none_or(|id| id == first.conversation);
+        match first.receipt.filter(|receipt| same_place && receipt.digest == digest) {
+            Some(receipt) => Ok(accepted(first.conversation, receipt)),
+            None => Err(RefusalCode::MessageIdReused.because("`messageId` was used for another message")),
+        }
+    }
+
+    async fn send_once(&self, caller: &Caller, send: SendMessage, digest: Vec<u8>) -> Result<Accepted, Refusal> {
+        self.check_ready()?;
+        let message_id = send.message_id.unwrap_or_else(|| format!("msg_{}", new_id()).into());
+        let conversation_id = send.conversation_id.unwrap_or_else(|| derive_conversation_id(caller, &message_id));
+        let run = NewRun::new(caller, send.agent);
+        let receipt = Receipt { message_id: message_id.clone(), run_id: run.id.clone(), digest };
+        let message = Message { meta: send.meta, ..Message::new(message_id, Role::User, send.content, self.0.now()) };
+        let input = UserMessage { message: message.into(), context: send.context.map(Arc::new) };
+
+        let (key, when_busy) = (caller.key(&conversation_id), send.when_busy.unwrap_or_default());
+        let command = |answer| Command::Send { run, input, when_busy, receipt: receipt.clone(), answer };
+        actor::ask(&self.0, &key, command).await?;
+        Ok(accepted(conversation_id, receipt))
+    }
+}
+
+fn accepted(conversation_id: ConversationId, Receipt { message_id, run_id, .. }: Receipt) -> Accepted {
+    Accepted { conversation_id, message_id, run_id, status: SendStatus::Accepted }
+}
+
+/// The same for each repeat of a send, so that repeats meet in one actor.
+fn derive_conversation_id(caller: &Caller, message: &MessageId) -> ConversationId {
+    format!("chat_{}", hex::encode(short_digest(&format!("{message}/{}", caller.user)))).into()
+}
+
+fn short_digest(text: &str) -> Vec<u8> {
+    digest(&SHA256, text.as_bytes()).as_ref()[..16].to_vec()
+}

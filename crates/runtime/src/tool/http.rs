@@ -1,0 +1,146 @@
+//! Tools that are an HTTP endpoint.
+
+use std::{io, sync::Arc, time::Duration};
+
+use aws_lc_rs::hmac;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use futures_util::{StreamExt, TryStreamExt};
+use reqwest::{
+    Client, Response, Url,
+    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+};
+use serde_json::{Value, json};
+use sse_stream::SseByteStream;
+use throughline_core::JsonObject;
+
+use crate::{ToolContext, ToolError};
+
+/// How many times the limit on a result a streamed response may be in all, progress included.
+const STREAM_ALLOWANCE: usize = 64;
+
+/// Where an HTTP tool's calls go, and how the endpoint can tell that they come from this server.
+pub struct HttpEndpoint {
+    client: Client,
+    url: Url,
+    headers: HeaderMap,
+    key: Option<hmac::Key>,
+}
+
+/// What is wrong with an endpoint's settings. It never quotes a value, which could be a secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EndpointError(String);
+
+impl HttpEndpoint {
+    /// An endpoint at an `http` or `https` URL. Redirects are not followed.
+    pub fn new(url: &str) -> Result<Self, EndpointError> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| EndpointError("it must be a URL that begins with http:// or https://".into()))?;
+        // A connection that the endpoint closes just as it is reused would leave a call's outcome unknown.
+        let client = throughline_model::http_client(&url).pool_idle_timeout(Duration::from_secs(1)).build();
+        let client = client.map_err(|error| EndpointError(error.to_string()))?;
+        Ok(Self { client, url, headers: HeaderMap::new(), key: None })
+    }
+
+    /// Sends this header with each call.
+    pub fn header(mut self, name: &str, value: &str) -> Result<Self, EndpointError> {
+        let (Ok(header), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) else {
+            return Err(EndpointError(format!("the header `{name}` has a character that headers cannot hold")));
+        };
+        value.set_sensitive(true);
+        self.headers.insert(header, value);
+        Ok(self)
+    }
+
+    /// Signs each call as a Standard Webhooks message. A secret is its own bytes, or base64 after `whsec_`.
+    pub fn sign_with(self, secret: &str) -> Result<Self, EndpointError> {
+        let key = secret.strip_prefix("whsec_").map_or_else(|| Ok(secret.into()), |rest| BASE64_STANDARD.decode(rest));
+        let key = key.map_err(|_| EndpointError("what follows `whsec_` must be base64".into()))?;
+        Ok(Self { key: Some(hmac::Key::new(hmac::HMAC_SHA256, &key)), ..self })
+    }
+
+    pub(super) async fn call(
+        self: Arc<Self>,
+        arguments: JsonObject,
+        context: ToolContext,
+    ) -> Result<String, ToolError> {
+        tokio::select! {
+            result = self.post(arguments, &context) => result,
+            // Hanging up is how the endpoint is told.
+            () = context.cancelled() => Err("The call was cancelled.".into()),
+        }
+    }
+
+    async fn post(&self, arguments: JsonObject, context: &ToolContext) -> Result<String, ToolError> {
+        let call_id = &**context.call_id();
+        let body = json!({
+            "arguments": arguments,
+            "userId": context.user(),
+            "conversationId": context.conversation_id(),
+            "callId": call_id,
+            "claims": context.claims(),
+        })
+        .to_string();
+        let mut request = self.client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
+        if let Some(key) = &self.key {
+            let time = context.shared.now() / 1000;
+            let signature = BASE64_STANDARD.encode(hmac::sign(key, format!("{call_id}.{time}.{body}").as_bytes()));
+            request = request.header("webhook-id", call_id).header("webhook-timestamp", time);
+            request = request.header("webhook-signature", format!("v1,{signature}"));
+        }
+        let request = request.header("idempotency-key", call_id).headers(self.headers.clone());
+        let response = request.body(body).send().await.map_err(broken)?;
+
+        let (status, max_bytes) = (response.status(), context.shared.settings.limits.tool_result);
+        let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
+        if !status.is_success() {
+            Err(format!("The tool answered with HTTP {status}. {}", read_text(response, max_bytes).await?).into())
+        } else if kind.is_some_and(|kind| kind.starts_with(b"text/event-stream")) {
+            follow(response, context, max_bytes.saturating_mul(STREAM_ALLOWANCE)).await
+        } else {
+            read_text(response, max_bytes).await
+        }
+    }
+}
+
+/// Reads just past the limit, so that the result is seen to need cutting.
+async fn read_text(mut response: Response, max_bytes: usize) -> Result<String, ToolError> {
+    let mut body = Vec::new();
+    while body.len() <= max_bytes
+        && let Some(chunk) = response.chunk().await.map_err(broken)?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}
+
+/// Follows an endpoint that reports as it goes, until its `result` or `error` event.
+async fn follow(response: Response, context: &ToolContext, mut allowance: usize) -> Result<String, ToolError> {
+    let bytes = response.bytes_stream().map_err(io::Error::other).map(|chunk| {
+        let chunk = chunk?;
+        allowance = allowance.checked_sub(chunk.len()).ok_or(io::ErrorKind::FileTooLarge)?;
+        io::Result::Ok(chunk)
+    });
+    let mut events = std::pin::pin!(SseByteStream::new(bytes));
+    while let Some(Ok(event)) = events.next().await {
+        let data = event.data.unwrap_or_default();
+        match event.event.as_deref() {
+            Some("progress") => context.report_progress(serde_json::from_str(&data).unwrap_or(Value::String(data))),
+            Some("display") => context.set_display_text(data),
+            Some("result") => return Ok(data),
+            Some("error") => return Err(data.into()),
+            _ => {}
+        }
+    }
+    Err("The tool's event stream broke off or grew too large before a `result` event. Its outcome is unknown.".into())
+}
+
+/// The model and the user see this, so it leaves out the endpoint's address.
+fn broken(error: reqwest::Error) -> ToolError {
+    let reached = !error.is_connect();
+    tracing::warn!(error = ?error.without_url(), "an HTTP tool failed");
+    match reached {
+        true => "The connection to the tool broke. Its outcome is unknown: it may or may not have taken effect.".into(),
+        false => "The call did not run: the tool's endpoint could not be reached.".into(),
+    }
+}

@@ -1,0 +1,221 @@
+//! A user's topic: each event goes to each of their connections, and no publisher waits for a reader.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    task::{Context, Poll, Waker},
+};
+
+use bytes::Bytes;
+use parking_lot::{Mutex, RwLock};
+use throughline_core::{AgentEvent, ConversationId, Event};
+
+/// A reader takes about this much at a time, so that what it has not sent yet still counts against its cap.
+const BATCH_BYTES: usize = 64 << 10;
+
+/// An event, serialized once for all readers.
+#[derive(Debug)]
+pub struct Published {
+    /// The event.
+    pub event: AgentEvent,
+    /// The event as one line of JSON.
+    pub json: Bytes,
+}
+
+impl Published {
+    fn is_snapshot(&self) -> bool {
+        matches!(self.event.event, Event::Snapshot(_))
+    }
+}
+
+/// Why a subscription has ended. The reader should subscribe again, and sync.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Closed {
+    /// More events were waiting for it than the limit allows.
+    #[error("the client read too slowly")]
+    Overflowed,
+    /// The runtime has shut down.
+    #[error("the server is shutting down")]
+    ShutDown,
+}
+
+#[derive(Default)]
+pub(crate) struct Topic {
+    readers: RwLock<Vec<Arc<Outbox>>>,
+}
+
+impl Topic {
+    pub(crate) fn reader_count(&self) -> usize {
+        self.readers.read().len()
+    }
+
+    /// Adds a reader, unless there are `max_readers` already.
+    pub(crate) fn join(&self, max_readers: usize, max_bytes: usize) -> Option<Arc<Outbox>> {
+        let mut readers = self.readers.write();
+        let outbox = (readers.len() < max_readers).then(|| Arc::new(Outbox { max_bytes, queue: Mutex::default() }))?;
+        readers.push(outbox.clone());
+        Some(outbox)
+    }
+
+    pub(crate) fn leave(&self, outbox: &Arc<Outbox>) {
+        self.readers.write().retain(|reader| !Arc::ptr_eq(reader, outbox));
+    }
+
+    pub(crate) fn publish(&self, events: &[Arc<Published>]) {
+        self.readers.read().iter().for_each(|reader| reader.push(events));
+    }
+
+    pub(crate) fn close(&self) {
+        self.readers.read().iter().for_each(|reader| reader.close());
+    }
+}
+
+/// What waits for one connection.
+pub(crate) struct Outbox {
+    max_bytes: usize,
+    queue: Mutex<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    events: VecDeque<Arc<Published>>,
+    /// The size of `events`, snapshots aside.
+    bytes: usize,
+    /// The epoch of each snapshot in `events`.
+    snapshots: HashMap<ConversationId, u64>,
+    closed: Option<Closed>,
+    waker: Option<Waker>,
+}
+
+impl Outbox {
+    /// The next events in order: at least one.
+    pub(crate) fn poll_batch(&self, context: &mut Context<'_>) -> Poll<Result<Vec<Arc<Published>>, Closed>> {
+        let mut queue = self.queue.lock();
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while bytes < BATCH_BYTES
+            && let Some(event) = queue.pop()
+        {
+            bytes += event.json.len();
+            batch.push(event);
+        }
+        match queue.closed {
+            _ if !batch.is_empty() => Poll::Ready(Ok(batch)),
+            Some(closed) => Poll::Ready(Err(closed)),
+            None => {
+                queue.waker = Some(context.waker().clone());
+                Poll::Pending
+            }
+        }
+    }
+
+    pub(crate) fn close(&self) {
+        self.change(|queue| queue.closed = Some(Closed::ShutDown));
+    }
+
+    /// The cap is checked before the push, so that events of any size reach a reader that keeps up.
+    fn push(&self, events: &[Arc<Published>]) {
+        self.change(|queue| {
+            if queue.bytes > self.max_bytes {
+                *queue = Queue { closed: Some(Closed::Overflowed), ..Queue::default() };
+            } else {
+                events.iter().for_each(|event| queue.push(event));
+            }
+        });
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Queue)) {
+        let mut queue = self.queue.lock();
+        if queue.closed.is_none() {
+            let waker = queue.waker.take();
+            change(&mut queue);
+            drop(queue);
+            waker.into_iter().for_each(Waker::wake);
+        }
+    }
+}
+
+impl Queue {
+    fn push(&mut self, published: &Arc<Published>) {
+        let AgentEvent { conversation_id, epoch, .. } = &published.event;
+        if published.is_snapshot() {
+            match self.snapshots.insert(conversation_id.clone(), *epoch) {
+                // The unsent one and the events after it add up to this one.
+                Some(unsent) if unsent == *epoch => return,
+                Some(_) => self.forget(conversation_id),
+                None => {}
+            }
+        } else {
+            self.bytes += published.json.len();
+        }
+        self.events.push_back(published.clone());
+    }
+
+    fn pop(&mut self) -> Option<Arc<Published>> {
+        let published = self.events.pop_front()?;
+        if published.is_snapshot() {
+            self.snapshots.remove(&published.event.conversation_id);
+        } else {
+            self.bytes -= published.json.len();
+        }
+        Some(published)
+    }
+
+    /// Drops a conversation's events, which the snapshot of a new epoch is about to replace.
+    fn forget(&mut self, conversation: &ConversationId) {
+        self.events.retain(|published| published.event.conversation_id != *conversation);
+        self.bytes = self.events.iter().filter(|event| !event.is_snapshot()).map(|event| event.json.len()).sum();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn published(conversation: &str, epoch: u64, seq: u64, event: Event) -> Arc<Published> {
+        let event = AgentEvent { event, conversation_id: conversation.into(), epoch, seq };
+        Arc::new(Published { event, json: Bytes::from_static(b"ten bytes!") })
+    }
+
+    fn snapshot(conversation: &str, epoch: u64, seq: u64) -> Arc<Published> {
+        published(conversation, epoch, seq, Event::Snapshot(Box::default()))
+    }
+
+    fn change(conversation: &str, epoch: u64, seq: u64) -> Arc<Published> {
+        published(conversation, epoch, seq, Event::Todos { todos: Vec::new() })
+    }
+
+    fn read(outbox: &Outbox) -> Poll<Result<Vec<(u64, u64)>, Closed>> {
+        let positions = |batch: Vec<Arc<Published>>| batch.iter().map(|one| (one.event.epoch, one.event.seq)).collect();
+        outbox.poll_batch(&mut Context::from_waker(Waker::noop())).map_ok(positions)
+    }
+
+    #[test]
+    fn a_reader_over_its_cap_is_closed_and_the_others_go_on() {
+        let topic = Topic::default();
+        let (stalled, reading) = (topic.join(2, 25).unwrap(), topic.join(2, 25).unwrap());
+        for seq in 1..=4 {
+            topic.publish(&[change("a", 1, seq)]);
+            assert_eq!(read(&reading), Poll::Ready(Ok(vec![(1, seq)])));
+        }
+        assert_eq!(read(&stalled), Poll::Ready(Err(Closed::Overflowed)));
+        assert!(topic.join(2, 25).is_none());
+    }
+
+    #[test]
+    fn a_reader_holds_one_snapshot_of_each_conversation_outside_its_cap() {
+        let topic = Topic::default();
+        let reader = topic.join(1, 25).unwrap();
+        let events = [
+            snapshot("a", 1, 0),
+            change("a", 1, 1),
+            snapshot("b", 2, 0),
+            change("b", 2, 1),
+            snapshot("a", 1, 1),
+            snapshot("b", 3, 0),
+        ];
+        events.into_iter().for_each(|event| topic.publish(&[event]));
+        assert_eq!(read(&reader), Poll::Ready(Ok(vec![(1, 0), (1, 1), (3, 0)])));
+        topic.publish(&[snapshot("a", 1, 1)]);
+        assert_eq!(read(&reader), Poll::Ready(Ok(vec![(1, 1)])));
+    }
+}

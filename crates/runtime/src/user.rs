@@ -1,0 +1,120 @@
+//! What a user has in memory: their topic, their conversations that are awake, and their share of the limits.
+
+use std::{
+    collections::HashMap,
+    future::poll_fn,
+    sync::{Arc, Weak},
+    task::{Context, Poll},
+};
+
+use parking_lot::Mutex;
+use throughline_core::{ConversationId, UserId};
+use tokio::time::Instant;
+
+use crate::{
+    Closed, Published,
+    actor::{Command, Mailbox},
+    topic::{Outbox, Topic},
+};
+
+/// The users that have a connection or a conversation awake. The rest cost nothing.
+#[derive(Default)]
+pub(crate) struct Users(Mutex<HashMap<UserId, Weak<User>>>);
+
+impl Users {
+    pub(crate) fn get(self: &Arc<Self>, id: &UserId) -> Arc<User> {
+        let mut users = self.0.lock();
+        users.get(id).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let user = Arc::new(User {
+                id: id.clone(),
+                topic: Topic::default(),
+                awake: Mutex::default(),
+                load: Mutex::default(),
+                last_left: Mutex::new(Instant::now()),
+                users: self.clone(),
+            });
+            users.insert(id.clone(), Arc::downgrade(&user));
+            user
+        })
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<User>> {
+        self.0.lock().values().filter_map(Weak::upgrade).collect()
+    }
+}
+
+pub(crate) struct User {
+    pub(crate) id: UserId,
+    pub(crate) topic: Topic,
+    /// Commands are posted, and actors retire, under this lock, so that no command is left in a dead mailbox.
+    pub(crate) awake: Mutex<HashMap<ConversationId, Mailbox>>,
+    pub(crate) load: Mutex<Load>,
+    last_left: Mutex<Instant>,
+    users: Arc<Users>,
+}
+
+impl User {
+    /// Since when the user has had no connection.
+    pub(crate) fn away_since(&self) -> Option<Instant> {
+        (self.topic.reader_count() == 0).then(|| *self.last_left.lock())
+    }
+
+    /// Has each awake conversation look at presence and shutdown again.
+    pub(crate) fn nudge(&self) {
+        // An actor whose mailbox is full is about to look anyway.
+        self.awake.lock().values().for_each(|mailbox| _ = mailbox.try_send(Box::new(Command::Nudge)));
+    }
+}
+
+impl Drop for User {
+    fn drop(&mut self) {
+        let mut users = self.users.0.lock();
+        if users.get(&self.id).is_some_and(|user| user.strong_count() == 0) {
+            users.remove(&self.id);
+        }
+    }
+}
+
+/// What counts against a user's limits.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Load {
+    pub(crate) running: usize,
+    pub(crate) queued: usize,
+}
+
+impl Load {
+    /// Changes one conversation's `share` of this total.
+    pub(crate) fn set_share(&mut self, share: &mut Self, new: Self) {
+        self.running = self.running - share.running + new.running;
+        self.queued = self.queued - share.queued + new.queued;
+        *share = new;
+    }
+}
+
+/// The events of all of one user's conversations. While it exists, the user counts as present.
+pub struct Subscription {
+    pub(crate) user: Arc<User>,
+    pub(crate) outbox: Arc<Outbox>,
+}
+
+impl Subscription {
+    /// The next events in order: at least one. It is safe to cancel.
+    pub async fn next(&mut self) -> Result<Vec<Arc<Published>>, Closed> {
+        poll_fn(|context| self.poll_next(context)).await
+    }
+
+    /// [`next`](Self::next), for a transport that is a stream itself.
+    pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Vec<Arc<Published>>, Closed>> {
+        self.outbox.poll_batch(context)
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        *self.user.last_left.lock() = Instant::now();
+        self.user.topic.leave(&self.outbox);
+        if self.user.away_since().is_some() {
+            self.user.nudge();
+        }
+    }
+}

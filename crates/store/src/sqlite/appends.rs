@@ -1,0 +1,121 @@
+//! The statements that write.
+
+use std::ops::Range;
+
+use rusqlite::{Connection, params};
+use throughline_core::{ConversationKey, Head, MessageId, Position, Record};
+
+use super::{encoding, queries};
+use crate::{Append, Receipt, StoreError};
+
+/// An append with its records serialized, so that the one writing thread does not have to.
+pub(super) struct EncodedAppend {
+    key: ConversationKey,
+    position: Position,
+    rows: Vec<Row>,
+    head: Head,
+    preview: String,
+    receipt: Option<Receipt>,
+}
+
+struct Row {
+    message_id: Option<MessageId>,
+    slot: Option<String>,
+    body: String,
+}
+
+impl From<Append<'_>> for EncodedAppend {
+    fn from(Append { key, position, records, head, receipt }: Append<'_>) -> Self {
+        let row = |record: &Record| Row {
+            message_id: record.message_id().cloned(),
+            slot: record.slot(),
+            body: encoding::encode_record(record),
+        };
+        let first_message = records.iter().find_map(Record::message).filter(|_| position == 0);
+        Self {
+            key: key.clone(),
+            position,
+            rows: records.iter().map(row).collect(),
+            head: head.clone(),
+            preview: first_message.map(|message| message.preview()).unwrap_or_default(),
+            receipt: receipt.cloned(),
+        }
+    }
+}
+
+impl EncodedAppend {
+    pub(super) fn write(&self, file: &Connection) -> rusqlite::Result<Result<(), StoreError>> {
+        let log = queries::find_log(file, &self.key)?;
+        if log.as_ref().map_or(0, |log| log.length) != self.position {
+            return Ok(Err(StoreError::Conflict));
+        }
+        if let Some(receipt) = &self.receipt
+            && queries::find_message(file, &self.key.user, &receipt.message_id)?.is_some()
+        {
+            return Ok(Err(StoreError::MessageIdTaken));
+        }
+        let conversation = self.write_head(file, log.map(|log| log.id))?;
+        (self.position..).zip(&self.rows).try_for_each(|(at, row)| self.write_row(file, conversation, at, row)).map(Ok)
+    }
+
+    fn write_head(&self, file: &Connection, id: Option<i64>) -> rusqlite::Result<i64> {
+        let Head { title, status, updated_at, unfinished, resume_from } = &self.head;
+        let (length, status) = (self.position + self.rows.len() as Position, encoding::encode_status(*status));
+        let Some(id) = id else {
+            let (user, name, preview) = (&*self.key.user, &*self.key.id, &self.preview);
+            let row = params![user, name, length, resume_from, unfinished, status, updated_at, title, preview];
+            return file
+                .prepare_cached("INSERT INTO conversations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+                .insert(row);
+        };
+        file.prepare_cached(
+            "UPDATE conversations SET length = ?, resume_from = ?, unfinished = ?, status = ?, updated_at = ?, title = ?
+             WHERE id = ?",
+        )?
+        .execute(params![length, resume_from, unfinished, status, updated_at, title, id])?;
+        Ok(id)
+    }
+
+    fn write_row(&self, file: &Connection, conversation: i64, position: Position, row: &Row) -> rusqlite::Result<()> {
+        file.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?, ?)")?.execute(params![
+            conversation,
+            position,
+            Record::VERSION,
+            row.message_id.as_deref(),
+            row.body
+        ])?;
+        if let Some(slot) = &row.slot {
+            file.prepare_cached("REPLACE INTO slots VALUES (?, ?, ?)")?.execute(params![
+                conversation,
+                slot,
+                position
+            ])?;
+        }
+        if let Some(id) = &row.message_id {
+            let receipt = self.receipt.as_ref().filter(|receipt| receipt.message_id == *id);
+            let (run, digest) = receipt.map(|receipt| (&*receipt.run_id, &receipt.digest)).unzip();
+            file.prepare_cached(
+                "INSERT INTO message_ids VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET position = excluded.position",
+            )?
+            .execute(params![&**id, &*self.key.user, conversation, position, run, digest])?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn delete(file: &Connection, key: &ConversationKey) -> rusqlite::Result<()> {
+    let Some(log) = queries::find_log(file, key)? else { return Ok(()) };
+    file.execute(
+        "DELETE FROM message_ids WHERE user_id = ? AND id IN (SELECT message_id FROM records WHERE conversation = ?)",
+        params![&*key.user, log.id],
+    )?;
+    file.execute("DELETE FROM records WHERE conversation = ?", [log.id])?;
+    file.execute("DELETE FROM slots WHERE conversation = ?", [log.id])?;
+    file.execute("DELETE FROM conversations WHERE id = ?", [log.id]).map(drop)
+}
+
+pub(super) fn reserve_epochs(file: &Connection, count: u64) -> rusqlite::Result<Range<u64>> {
+    let reserve = "UPDATE settings SET value = value + ? WHERE name = 'next_epoch' RETURNING value";
+    let end: u64 = file.query_one(reserve, [count], |row| row.get(0))?;
+    Ok(end - count..end)
+}

@@ -1,0 +1,45 @@
+//! `throughline check`.
+
+use std::{fmt::Display, sync::Arc};
+
+use futures_util::StreamExt;
+use throughline::{
+    Chunk, ModelRequest, SqliteStore, Turn,
+    model::{Model, ModelError},
+};
+
+use crate::{cli::Setup, config::Config, tour};
+
+pub(crate) async fn check(setup: Setup) -> anyhow::Result<()> {
+    let config = Config::load(setup.config.as_deref())?;
+    let models = config.models(setup.model())?;
+    config.agents(&models)?;
+    println!("ok      config");
+
+    let mut passed = report("store", SqliteStore::check(config.data_dir()));
+    passed &= report("auth", async { anyhow::Ok(config.auth()?.check().await?) }.await);
+    for (name, model) in models.iter() {
+        passed &= report(&format!("model {name}"), try_model(&**model).await);
+    }
+    if models.is_empty() {
+        println!("\n{}", tour::NOTICE);
+    }
+    anyhow::ensure!(passed, "a check failed");
+    Ok(())
+}
+
+fn report(what: &str, outcome: Result<(), impl Display>) -> bool {
+    match &outcome {
+        Ok(()) => println!("ok      {what}"),
+        Err(error) => println!("FAILED  {what}: {error}"),
+    }
+    outcome.is_ok()
+}
+
+/// Hangs up at the first word, so that the check costs next to nothing.
+async fn try_model(model: &dyn Model) -> Result<(), ModelError> {
+    let request = ModelRequest { turns: vec![Turn::User("Reply with OK.".into())], ..ModelRequest::default() };
+    let mut reply = model.stream(Arc::new(request));
+    while reply.next().await.transpose()?.is_some_and(|chunk| !matches!(chunk, Chunk::Text(_) | Chunk::Reasoning(_))) {}
+    Ok(())
+}

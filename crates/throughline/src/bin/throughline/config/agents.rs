@@ -1,0 +1,118 @@
+//! `[agents.NAME]`.
+
+use std::{collections::BTreeMap, num::NonZeroU32, str::FromStr, sync::Arc};
+
+use serde::Deserialize;
+use throughline::{
+    Agent, DEFAULT_AGENT,
+    middleware::{Approvals, AskUser},
+    model::{Model, fallback},
+};
+use toml::Spanned;
+
+use super::{Config, models::Models, values::Parsed};
+use crate::tour;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct AgentTable {
+    model: Option<Spanned<String>>,
+    fallback: Vec<Spanned<String>>,
+    system: String,
+    tools: Vec<Spanned<String>>,
+    middleware: Vec<Parsed<BuiltIn>>,
+    max_steps: Option<NonZeroU32>,
+    public: Option<bool>,
+}
+
+#[derive(Clone, Copy)]
+enum BuiltIn {
+    AskUser,
+}
+
+impl BuiltIn {
+    const ALL: [(&str, Self); 1] = [("ask_user", Self::AskUser)];
+
+    fn add_to(self, agent: Agent) -> Agent {
+        match self {
+            Self::AskUser => agent.middleware(AskUser),
+        }
+    }
+}
+
+impl FromStr for BuiltIn {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+        let names = || Self::ALL.map(|(name, _)| name).join(", ");
+        found.map(|(_, one)| one).ok_or_else(|| format!("there is no middleware named `{text}`; there is: {}", names()))
+    }
+}
+
+impl Config {
+    pub(crate) fn agents(&self, models: &Models) -> anyhow::Result<Vec<(String, Agent)>> {
+        let tools = self.tools()?;
+        let agent = |name: &Spanned<String>, table: &AgentTable| {
+            let mut agent = Agent::new(self.agent_model(name, table, models)?).system(&table.system);
+            let mut approvals = Approvals::new();
+            for name in &table.tools {
+                let tool = self.look_up("tools", &tools, name)?;
+                (agent, approvals) = (agent.tool(tool.tool.clone()), tool.guard(approvals));
+            }
+            agent = table.middleware.iter().fold(agent.middleware(approvals), |agent, one| one.0.add_to(agent));
+            agent = table.max_steps.map(NonZeroU32::get).into_iter().fold(agent, Agent::max_steps);
+            agent = table.public.into_iter().fold(agent, Agent::public);
+            agent.check().map_err(|fault| self.source.fault(name, format!("agents.{name}: {fault}")))?;
+            anyhow::Ok((name.to_string(), agent))
+        };
+        if !self.keys.agents.is_empty() {
+            let has_default = self.keys.agents.contains_key(DEFAULT_AGENT);
+            anyhow::ensure!(has_default || models.from_command_line.is_none(), "--model needs an [agents.default]");
+            return self.keys.agents.iter().map(|(name, table)| agent(name, table)).collect();
+        }
+        if models.is_empty() {
+            return Ok(vec![(DEFAULT_AGENT.into(), tour::agent())]);
+        }
+        // With no file at all, the first run shows what the product does.
+        let middleware = BuiltIn::ALL.into_iter().filter(|_| !self.source.is_file()).map(|(_, one)| Parsed(one));
+        let name = Spanned::new(self.keys.models.keys().next().map_or(0..0, Spanned::span), DEFAULT_AGENT.into());
+        Ok(vec![agent(&name, &AgentTable { middleware: middleware.collect(), ..AgentTable::default() })?])
+    }
+
+    fn agent_model(
+        &self,
+        agent: &Spanned<String>,
+        table: &AgentTable,
+        models: &Models,
+    ) -> anyhow::Result<Arc<dyn Model>> {
+        let named = |name| self.look_up("models", &models.named, name).cloned();
+        let chosen = table.model.as_ref().map(named).transpose()?;
+        let overridden = models.from_command_line.clone().filter(|_| agent.get_ref() == DEFAULT_AGENT);
+        let first = match (overridden.or(chosen), &Vec::from_iter(models.iter())[..]) {
+            (Some(model), _) => model,
+            (None, []) => tour::model(),
+            (None, [(_, only)]) => Arc::clone(only),
+            (None, _) => Err(self
+                .source
+                .fault(agent, format!("there are several models, so [agents.{agent}] must name its `model`")))?,
+        };
+        if table.fallback.is_empty() {
+            return Ok(first);
+        }
+        Ok(fallback([Ok(first)].into_iter().chain(table.fallback.iter().map(named)).collect::<Result<_, _>>()?))
+    }
+
+    fn look_up<'a, T>(
+        &self,
+        kind: &str,
+        known: &'a BTreeMap<String, T>,
+        name: &Spanned<String>,
+    ) -> anyhow::Result<&'a T> {
+        known.get(name.get_ref()).ok_or_else(|| {
+            let others = Vec::from_iter(known.keys().map(String::as_str)).join(", ");
+            let others = if others.is_empty() { others } else { format!("; there is: {others}") };
+            self.source.fault(name, format!("there is no [{kind}.{name}]{others}"))
+        })
+    }
+}

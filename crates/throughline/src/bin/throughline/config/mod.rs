@@ -1,0 +1,128 @@
+//! The config file: its keys, and the server's parts that they describe.
+
+mod agents;
+mod auth;
+mod models;
+mod source;
+mod tools;
+mod values;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::Deserialize;
+use throughline::{Limits, Origin, RuntimeBuilder, ServerOptions};
+use toml::Spanned;
+
+use self::{
+    agents::AgentTable,
+    auth::AuthTable,
+    models::ModelTable,
+    source::Source,
+    tools::ToolTable,
+    values::{Count, Grace, Parsed, Period, Size},
+};
+
+pub(crate) const DEFAULT_FILE: &str = "throughline.toml";
+pub(crate) const TEMPLATE: &str = include_str!("template.toml");
+
+pub(crate) struct Config {
+    source: Source,
+    keys: Keys,
+}
+
+/// A table of tables, each under a name whose line is known.
+type Named<T> = BTreeMap<Spanned<String>, T>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Keys {
+    listen: Option<Parsed<values::Address>>,
+    data_dir: Option<PathBuf>,
+    allowed_origins: Vec<Parsed<Origin>>,
+    idle_timeout: Option<Parsed<humantime::Duration>>,
+    viewer_grace: Option<Parsed<Grace>>,
+    heartbeat: Option<Parsed<Period>>,
+    shutdown_grace: Option<Parsed<humantime::Duration>>,
+    auth: AuthTable,
+    models: Named<ModelTable>,
+    tools: Named<ToolTable>,
+    agents: Named<AgentTable>,
+    limits: LimitsTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LimitsTable {
+    request_body: Option<Size>,
+    json_depth: Option<Count>,
+    tool_result: Option<Size>,
+    model_event: Option<Size>,
+    reply_size: Option<Size>,
+    connection_buffer: Option<Size>,
+    connections: Option<Count>,
+    running_conversations: Option<Count>,
+    queued_messages: Option<usize>,
+    queue_size: Option<Size>,
+}
+
+impl Config {
+    /// Reads `path`, or else the default file if there is one.
+    pub(crate) fn load(path: Option<&Path>) -> anyhow::Result<Self> {
+        Self::load_keys(path, |_| true)
+    }
+
+    /// The same, passing over the top-level keys that are not `wanted`.
+    pub(crate) fn load_keys(path: Option<&Path>, wanted: impl Fn(&str) -> bool) -> anyhow::Result<Self> {
+        let source = Source::read(path.or(Some(Path::new(DEFAULT_FILE)).filter(|default| default.exists())))?;
+        Ok(Self { keys: source.parse(wanted)?, source })
+    }
+
+    pub(crate) fn listen(&self) -> &str {
+        self.keys.listen.as_ref().map_or("127.0.0.1:7070", |address| &address.0.0)
+    }
+
+    /// It is relative to the file, so that every command finds the same store from any directory.
+    pub(crate) fn data_dir(&self) -> PathBuf {
+        self.source.directory().join(self.keys.data_dir.as_deref().unwrap_or(Path::new(".throughline")))
+    }
+
+    /// With twice the default and its last moments, the server is gone before a container's 10 s are up.
+    pub(crate) fn shutdown_grace(&self) -> Duration {
+        self.keys.shutdown_grace.as_ref().map_or(Duration::from_secs(4), |grace| *grace.0)
+    }
+
+    pub(crate) fn server_options(&self) -> ServerOptions {
+        let (Keys { allowed_origins, heartbeat, limits, .. }, default) = (&self.keys, ServerOptions::default());
+        ServerOptions {
+            allowed_origins: allowed_origins.iter().map(|origin| origin.0.clone()).collect(),
+            heartbeat: heartbeat.as_ref().map_or(default.heartbeat, |period| period.0.0),
+            request_body: limits.request_body.map_or(default.request_body, Size::get),
+            json_depth: limits.json_depth.map_or(default.json_depth, Count::get),
+            ..default
+        }
+    }
+
+    /// Sets the runtime's limits and timeouts.
+    pub(crate) fn tune(&self, mut runtime: RuntimeBuilder) -> RuntimeBuilder {
+        if let Some(timeout) = &self.keys.idle_timeout {
+            runtime = runtime.idle_timeout(*timeout.0);
+        }
+        if let Some(grace) = &self.keys.viewer_grace {
+            runtime = runtime.viewer_grace(grace.0.0);
+        }
+        let (set, default) = (&self.keys.limits, Limits::default());
+        runtime.limits(Limits {
+            connections: set.connections.map_or(default.connections, Count::get),
+            connection_buffer: set.connection_buffer.map_or(default.connection_buffer, Size::get),
+            running_conversations: set.running_conversations.map_or(default.running_conversations, Count::get),
+            queued_messages: set.queued_messages.unwrap_or(default.queued_messages),
+            queue_size: set.queue_size.map_or(default.queue_size, Size::get),
+            reply_size: set.reply_size.map_or(default.reply_size, Size::get),
+            tool_result: set.tool_result.map_or(default.tool_result, Size::get),
+        })
+    }
+}

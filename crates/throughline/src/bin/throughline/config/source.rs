@@ -1,0 +1,98 @@
+//! The config file's text: parsing it, filling in variables, and saying where a mistake is.
+
+use std::{
+    borrow::Cow,
+    env,
+    fmt::Display,
+    fs,
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow};
+use serde::de::DeserializeOwned;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue, Deserializer},
+};
+
+/// With no file, it is empty.
+#[derive(Default)]
+pub(super) struct Source {
+    path: Option<PathBuf>,
+    text: String,
+}
+
+impl Source {
+    pub(super) fn read(path: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        // A prompt of several lines is then the same, whichever system saved it.
+        Ok(Self { path: Some(path.into()), text: text.replace("\r\n", "\n") })
+    }
+
+    pub(super) fn is_file(&self) -> bool {
+        self.path.is_some()
+    }
+
+    pub(super) fn directory(&self) -> &Path {
+        self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
+    pub(super) fn parse<T: DeserializeOwned>(&self, wanted: impl Fn(&str) -> bool) -> anyhow::Result<T> {
+        let located = |error: toml::de::Error| self.fault_at(error.span().unwrap_or_default(), error.message());
+        let mut table = DeTable::parse(&self.text).map_err(located)?;
+        *table.get_mut() =
+            std::mem::take(table.get_mut()).into_iter().filter(|(key, _)| wanted(key.get_ref())).collect();
+        table.get_mut().iter_mut().try_for_each(|(_, value)| self.fill_in(value))?;
+        serde_path_to_error::deserialize(Deserializer::from(table)).map_err(|error| {
+            // The parser's own keys for a spanned value mean nothing to the reader.
+            let keys = error.path().iter().map(ToString::to_string).filter(|key| !key.starts_with(['$', '?', '[']));
+            let cause = format!("{}: {}", Vec::from_iter(keys).join("."), error.inner().message());
+            self.fault_at(error.inner().span().unwrap_or_default(), cause)
+        })
+    }
+
+    /// A mistake in `value`. It names the line without quoting it, since a line can hold a secret.
+    pub(super) fn fault<T>(&self, value: &Spanned<T>, cause: impl Display) -> anyhow::Error {
+        self.fault_at(value.span(), cause)
+    }
+
+    fn fault_at(&self, span: Range<usize>, cause: impl Display) -> anyhow::Error {
+        let line = 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+        anyhow!("{}:{line}: {cause}", self.path.clone().unwrap_or_default().display())
+    }
+
+    /// This works on parsed strings, so a variable's value can never become syntax.
+    fn fill_in(&self, value: &mut Spanned<DeValue<'_>>) -> anyhow::Result<()> {
+        let span = value.span();
+        match value.get_mut() {
+            DeValue::String(text) => *text = Cow::Owned(expand(text).map_err(|cause| self.fault_at(span, cause))?),
+            DeValue::Array(items) => items.iter_mut().try_for_each(|item| self.fill_in(item))?,
+            DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| self.fill_in(item))?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Replaces each `${NAME}`. `$${` gives `${`, and any other `$` is itself, as prices in a prompt need.
+fn expand(mut text: &str) -> Result<String, String> {
+    let mut expanded = String::new();
+    while let Some((before, after)) = text.split_once("${") {
+        expanded.push_str(before);
+        if before.ends_with('$') {
+            expanded.push('{');
+            text = after;
+            continue;
+        }
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        let variable = after.split_once('}').filter(|(name, _)| is_name(name));
+        let (name, rest) =
+            variable.ok_or("`${` must begin a variable such as ${NAME}; write `$${` for the text itself")?;
+        expanded += &env::var(name).map_err(|_| format!("the environment variable {name} is not set"))?;
+        text = rest;
+    }
+    Ok(expanded + text)
+}

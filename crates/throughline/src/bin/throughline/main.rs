@@ -1,0 +1,55 @@
+//! The `throughline` command.
+
+mod check;
+mod cli;
+mod config;
+mod logging;
+mod run;
+mod tour;
+
+use std::{fs::File, io::Write, path::Path, process::ExitCode};
+
+use anyhow::Context;
+use clap::Parser;
+
+use self::{
+    cli::{Cli, Command},
+    config::Config,
+};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    match execute(cli.command.unwrap_or(Command::Serve(cli.serve))).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn execute(command: Command) -> anyhow::Result<()> {
+    logging::start()?;
+    match command {
+        Command::Serve(options) => run::serve(options).await,
+        Command::Check(setup) => check::check(setup).await,
+        Command::Init => init(Path::new(config::DEFAULT_FILE)),
+        Command::Token { user, lifetime, config } => {
+            // A shell that has the secret should not need the models' keys too.
+            let config = Config::load_keys(config.as_deref(), |key| matches!(key, "auth" | "data_dir"))?;
+            println!("{}", config.auth()?.sign(&user, lifetime)?);
+            Ok(())
+        }
+    }
+}
+
+fn init(path: &Path) -> anyhow::Result<()> {
+    let written = File::create_new(path).and_then(|mut file| file.write_all(config::TEMPLATE.as_bytes()));
+    written.with_context(|| format!("cannot create {}", path.display()))?;
+    println!("Wrote {}.", path.display());
+    Ok(())
+}
