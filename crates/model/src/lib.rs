@@ -1,4 +1,4 @@
-//! Language models behind one trait: four providers' wire formats, retries, fallback and a scripted model.
+//! Language models behind one trait: four wire formats, retries, fallback, a scripted model and the chat controller.
 //!
 //! ```no_run
 //! use throughline_model::{ModelSettings, Provider};
@@ -10,6 +10,7 @@
 //! ```
 
 mod attempts;
+mod controller;
 mod error;
 mod formats;
 mod http;
@@ -23,7 +24,9 @@ pub mod stand_in;
 
 pub use self::{
     attempts::fallback,
+    controller::{ChatController, ChatControllerBuilder, ChatMessage, ChatMessages, ChatRole, ChatState, ChatStatus},
     error::{ModelError, ModelErrorKind},
+    http::http_client,
     model::{IntoChunk, Model, ModelStream},
     provider::Provider,
     reasoning::{Effort, Reasoning},

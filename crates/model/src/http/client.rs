@@ -23,7 +23,7 @@ pub(super) enum Transport {
 impl Transport {
     pub(super) fn to(url: &Url) -> Self {
         match (is_loopback(url), url.scheme()) {
-            (true, "http") => Self::Local(builder().no_proxy().tls_certs_only([]).build()),
+            (true, "http") => Self::Local(http_client(url).build()),
             (true, _) => Self::Shared(&LOOPBACK_TLS),
             (false, _) => Self::Shared(&REMOTE),
         }
@@ -35,6 +35,13 @@ impl Transport {
             Self::Local(client) => client.as_ref(),
         }
     }
+}
+
+/// A client for one configured address, set up as those for models are. The runtime and the server use it too.
+#[doc(hidden)]
+pub fn http_client(url: &Url) -> ClientBuilder {
+    let builder = if is_loopback(url) { builder().no_proxy() } else { builder() };
+    if is_loopback(url) && url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
 }
 
 fn builder() -> ClientBuilder {

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use reqwest::{Response, header::CONTENT_TYPE};
 use throughline_core::ModelRequest;
 
+pub use self::client::http_client;
 use self::{endpoint::Endpoint, reply::Reply};
 use crate::{
     Model, ModelError, ModelErrorKind, ModelSettings, ModelStream, SettingsError,
