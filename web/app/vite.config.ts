@@ -1,0 +1,26 @@
+import { fileURLToPath } from "node:url";
+import { defineConfig } from "vite";
+
+const source = (path: string): string => fileURLToPath(new URL(`../client/src/${path}`, import.meta.url));
+
+/** The package's public entry points, taken from its source so that the page never builds on a stale `dist`. */
+export const alias = [
+  { find: /^throughline$/, replacement: source("index.ts") },
+  { find: /^throughline\/(react|ui)$/, replacement: source("$1/index.ts") },
+  { find: "throughline/ui.css", replacement: source("ui/styles/index.css") },
+];
+
+export default defineConfig({
+  resolve: { alias },
+  build: {
+    outDir: "../../crates/throughline/page",
+    emptyOutDir: true,
+    // "use client" is for frameworks that render on a server, and means nothing here.
+    rolldownOptions: { onLog: (level, log, report) => log.code === "MODULE_LEVEL_DIRECTIVE" || report(level, log) },
+    modulePreload: { polyfill: false },
+    // The notices of what is bundled, which their licences ask for.
+    license: { fileName: "licenses.txt" },
+  },
+  // `npx vite` serves the page with hot reload, in front of a server on the default port.
+  server: { proxy: { "/v1": { target: "http://127.0.0.1:7070", ws: true } } },
+});

@@ -1,0 +1,20 @@
+"use client";
+
+export { Button, CopyButton, IconButton } from "./buttons.js";
+export type { ToolCallProps, ToolRendererProps, ToolRenderers } from "./calls/renderers.js";
+export { ToolCallCard } from "./calls/tool-call.js";
+export { Chat, type ChatProps } from "./chat.js";
+export { Composer, type ComposerProps } from "./composer/composer.js";
+export { clearDrafts } from "./composer/drafts.js";
+export { Queue, type QueueProps } from "./composer/queue.js";
+export { Todos } from "./composer/todos.js";
+export { ConnectionBanner } from "./connection-banner.js";
+export { Failure } from "./failure.js";
+export { Inspector, type InspectorProps } from "./inspector/inspector.js";
+export { ConversationList, type ConversationListProps } from "./list/conversation-list.js";
+export { CodeBlock, type CodeBlockProps } from "./markdown/code-block.js";
+export type { ImagePolicy } from "./markdown/links.js";
+export { Markdown, type MarkdownProps } from "./markdown/markdown.js";
+export { ChatRoot, type ChatRootProps, type Theme } from "./root.js";
+export { Thread, type ThreadProps } from "./thread.js";
+export { Transcript, type TranscriptProps } from "./transcript/transcript.js";

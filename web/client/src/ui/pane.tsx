@@ -1,0 +1,55 @@
+import { type ReactNode, useCallback, useEffect } from "react";
+import { useAgentSubscription, useConversation } from "../react/index.js";
+import type { BrowserTools } from "../types.js";
+import { Inspector } from "./inspector/inspector.js";
+import { Thread, type ThreadOptions } from "./thread.js";
+
+export interface PaneOptions extends ThreadOptions {
+  /** Browser tools, for the open conversation. */
+  tools?: BrowserTools;
+  /** Gets the open conversation's name, or null for a new one. */
+  onTitleChange?: (title: string | null) => void;
+}
+
+interface PaneProps extends PaneOptions {
+  /** Null for a new conversation. */
+  id: string | null;
+  hasStarted: boolean;
+  onStart(id: string): void;
+  onDelete(): void;
+  /** Draws the bar above the thread. */
+  bar: ((title: string) => ReactNode) | undefined;
+  /** Whether there is room for only one of the thread and the inspector. */
+  isNarrow: boolean;
+  inspector: { open: boolean; onClose(): void } | undefined;
+}
+
+/** The part of the chat that belongs to one conversation, and so the only part that a token redraws. */
+export function Pane(props: PaneProps): ReactNode {
+  const { id, hasStarted, onStart, onDelete, bar, isNarrow, inspector, tools, onTitleChange, ...options } = props;
+  const conversation = useConversation(id ?? undefined, { tools });
+  useAgentSubscription({
+    conversationId: conversation.id,
+    handleAgentEvent: (event) => event.type === "conversation_deleted" && onDelete(),
+  });
+  const start = useCallback(() => onStart(conversation.id), [onStart, conversation.id]);
+
+  const opening = conversation.hasMore ? "Conversation" : conversation.messages[0]?.content.slice(0, 80);
+  const title = conversation.title ?? opening ?? null;
+  useEffect(() => void onTitleChange?.(title), [onTitleChange, title]);
+
+  return (
+    <>
+      <div className="tl-main" hidden={isNarrow && inspector?.open}>
+        {bar?.(title ?? "New chat")}
+        <Thread
+          {...options}
+          conversation={conversation}
+          draftKey={hasStarted ? undefined : "/new"}
+          onSend={hasStarted ? undefined : start}
+        />
+      </div>
+      {inspector && <Inspector conversation={conversation} {...inspector} />}
+    </>
+  );
+}

@@ -1,0 +1,91 @@
+import { type ReactNode, useCallback, useEffect, useRef, useState } from "react";
+import type { UseConversationResult } from "../react/index.js";
+import type { QueuedMessage } from "../wire.generated.js";
+import { Composer } from "./composer/composer.js";
+import { restoreDraft, useUnsentRescue } from "./composer/drafts.js";
+import { Queue } from "./composer/queue.js";
+import { Todos } from "./composer/todos.js";
+import { ConnectionBanner } from "./connection-banner.js";
+import { Failure } from "./failure.js";
+import { hasTouchKeyboard } from "./keys.js";
+import { Transcript } from "./transcript/transcript.js";
+import { useCommand } from "./use-command.js";
+import { Welcome, type WelcomeOptions } from "./welcome.js";
+
+export interface ThreadOptions extends WelcomeOptions {
+  /** The agent that answers. With `agents`, the one that is chosen at first. */
+  agent?: string;
+  placeholder?: string;
+  /** Puts the cursor in the composer, unless that would raise a keyboard on the screen. */
+  autoFocus?: boolean;
+  /** A line under the composer. */
+  footnote?: ReactNode;
+}
+
+export interface ThreadProps extends ThreadOptions {
+  conversation: UseConversationResult;
+  /** Names the draft. The default is the conversation's id. */
+  draftKey?: string | undefined;
+  /** Called after each message that the user sends. */
+  onSend?: () => void;
+}
+
+/** One conversation in full: its transcript, to-do list, queue and composer. */
+export function Thread(props: ThreadProps): ReactNode {
+  const { conversation, draftKey = conversation.id, agent, agents = [], autoFocus, onSend } = props;
+  const { status, ready, messages, queued, todos, send, cancel, withdraw } = conversation;
+  const [chosen, setChosen] = useState(agent);
+  const input = useRef<HTMLTextAreaElement>(null);
+  const { run, failure } = useCommand();
+  useUnsentRescue(conversation);
+  useEffect(() => {
+    if (autoFocus && !hasTouchKeyboard()) input.current?.focus();
+  }, [autoFocus]);
+
+  // The server remembers a conversation's agent, so a choice is named only until one message has got there.
+  const isNew = ready && messages.every(({ delivery }) => delivery);
+  const offered = chosen ?? (agents.includes("default") ? "default" : agents[0]);
+  const named = agents.length === 0 ? agent : isNew ? offered : undefined;
+  const sendText = useCallback(
+    (text: string) => {
+      send(text, undefined, { agent: named });
+      onSend?.();
+    },
+    [send, named, onSend],
+  );
+  const edit = useCallback(
+    (text: string) => {
+      restoreDraft(draftKey, text);
+      input.current?.focus();
+    },
+    [draftKey],
+  );
+  const stop = useCallback(() => run(cancel), [run, cancel]);
+  const takeBack = useCallback(
+    ({ runId, message }: QueuedMessage) => run(() => withdraw(runId).then(() => edit(message.content))),
+    [run, withdraw, edit],
+  );
+
+  const isActive = status === "loading" || status === "streaming" || status === "interrupted";
+  return (
+    <div className="tl-thread">
+      <Transcript conversation={conversation} onEdit={edit}>
+        <Welcome {...props} agent={offered} onAgentChange={setChosen} onSend={sendText} />
+      </Transcript>
+      <div className="tl-dock">
+        <ConnectionBanner />
+        <Failure text={isActive ? failure : undefined} />
+        <Todos todos={todos} />
+        <Queue queued={queued} onWithdraw={takeBack} />
+        <Composer
+          draftKey={draftKey}
+          inputRef={input}
+          placeholder={status === "interrupted" ? "Reply above, or send a message instead" : props.placeholder}
+          onSend={sendText}
+          onStop={isActive ? stop : undefined}
+        />
+        {props.footnote && <div className="tl-footnote">{props.footnote}</div>}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,31 @@
+import { type ReactNode, useState } from "react";
+import type { ConversationState } from "../../types.js";
+
+/** A screen reader hears each turn once, when it is whole, and not token by token. */
+export function Announcer({ conversation }: { conversation: ConversationState }): ReactNode {
+  const { status, messages, pendingTools } = conversation;
+  const isRunning = status === "loading" || status === "streaming";
+  // Opening a conversation is no news.
+  const [hasRun, setHasRun] = useState(false);
+  if (isRunning && !hasRun) setHasRun(true);
+
+  let news = "";
+  if (isRunning) news = "The assistant is replying.";
+  else if (status === "interrupted") news = `The assistant needs your ${pendingTools.length ? "approval" : "answer"}.`;
+  else if (hasRun && status === "cancelled") news = "The reply was stopped.";
+  else if (hasRun && status === "idle" && messages.at(-1)?.role === "assistant") {
+    news = `Reply: ${excerpt(messages.at(-1)?.content ?? "")}`;
+  }
+  return (
+    <div className="tl-unseen" role="status">
+      {news}
+    </div>
+  );
+}
+
+const LONGEST_ANNOUNCEMENT = 600;
+
+function excerpt(markdown: string): string {
+  const start = markdown.slice(0, LONGEST_ANNOUNCEMENT).replace(/[*`#|]+/g, "");
+  return markdown.length > LONGEST_ANNOUNCEMENT ? `${start}… The rest is in the conversation.` : start;
+}

@@ -1,0 +1,98 @@
+import { memo, type ReactNode } from "react";
+import type { ConversationActions, ConversationMessage, ConversationState } from "../../types.js";
+import type { Finish } from "../../wire.generated.js";
+import { CopyButton, IconButton } from "../buttons.js";
+import type { ToolCallProps } from "../calls/renderers.js";
+import { ToolCallCard } from "../calls/tool-call.js";
+import { Disclosure } from "../disclosure.js";
+import { Icon } from "../icon.js";
+import { Markdown } from "../markdown/markdown.js";
+
+const ENDINGS: Partial<Record<Finish, string>> = {
+  cancelled: "Stopped",
+  error: "Cut short by an error",
+  length: "Cut short at the length limit",
+  content_filter: "Cut short by the provider's content filter",
+};
+
+export type OpenPrompts = Pick<
+  ConversationState,
+  "pendingTools" | "pendingQuestion" | "remainingQuestions" | "interruptData" | "decisions"
+>;
+
+export interface ReplyProps extends Pick<ConversationActions, "decide" | "answer"> {
+  message: ConversationMessage;
+  /** The results of the message's calls. */
+  results: ConversationMessage[];
+  /** Only for the latest reply. */
+  prompts?: OpenPrompts | undefined;
+  /** Only for the latest reply, when nothing runs. */
+  onRetry?: (() => void) | undefined;
+}
+
+/** An assistant's message: its reasoning, its text, the calls that it made and how it ended. */
+export const Reply = memo(function Reply({ message, results, prompts, onRetry, ...actions }: ReplyProps): ReactNode {
+  const { content, reasoning, toolCalls = [], finish, streaming } = message;
+  const isThinking = streaming && !content && toolCalls.length === 0;
+  const ending = finish && ENDINGS[finish];
+  return (
+    <article className="tl-message" data-role="assistant" data-streaming={streaming} aria-busy={streaming}>
+      <h2 className="tl-unseen">The assistant said</h2>
+      {reasoning && (
+        <Disclosure
+          className="tl-reasoning"
+          summary={<span data-shimmer={isThinking || undefined}>{isThinking ? "Thinking" : "Reasoning"}</span>}
+        >
+          <Markdown text={reasoning} streaming={isThinking} />
+        </Disclosure>
+      )}
+      {content && <Markdown text={content} streaming={streaming} />}
+      {toolCalls.map((call) => (
+        <ToolCallCard
+          key={call.callId}
+          call={call}
+          result={results.find(({ callId }) => callId === call.callId)?.content}
+          {...(prompts && promptsOf(call.callId, prompts))}
+          {...actions}
+        />
+      ))}
+      {(ending || toolCalls.length === 0) && (
+        <div className="tl-actions">
+          {ending && (
+            <span className="tl-ending">
+              <Icon name={finish === "cancelled" ? "ban" : "alert"} />
+              {ending}
+            </span>
+          )}
+          {content && !streaming && <CopyButton label="Copy reply" text={content} />}
+          {onRetry && <IconButton icon="retry" label="Regenerate" onClick={onRetry} />}
+        </div>
+      )}
+    </article>
+  );
+}, isUnchanged);
+
+function promptsOf(callId: string, prompts: OpenPrompts): Partial<ToolCallProps> {
+  const own = <Item extends { callId: string }>(items: (Item | null)[]): Item | undefined =>
+    items.find((item): item is Item => item?.callId === callId);
+  return {
+    approval: own(prompts.pendingTools),
+    question: own([prompts.pendingQuestion, ...prompts.remainingQuestions]),
+    interrupt: own(prompts.interruptData ?? []),
+    decision: own(prompts.decisions),
+    isHeld: prompts.interruptData !== null,
+  };
+}
+
+/** `results` is gathered anew for each frame, so it is compared item by item. */
+function isUnchanged(before: ReplyProps, after: ReplyProps): boolean {
+  return (
+    before.message === after.message &&
+    before.prompts === after.prompts &&
+    before.onRetry === after.onRetry &&
+    before.decide === after.decide &&
+    before.answer === after.answer &&
+    before.results.length === after.results.length &&
+    before.results.every((result, index) => result === after.results[index])
+  );
+}
