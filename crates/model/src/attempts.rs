@@ -55,12 +55,12 @@ impl Model for Retrying {
         let model = self.model.clone();
         let mut waits = BACKOFF.with_max_times(self.retries as usize).build();
         attempts(model.stream(request.clone()), move |error| {
-            let wait = waits.next().filter(|_| error.kind.is_transient())?.max(error.retry_after.unwrap_or_default());
+            let asked = error.retry_after.unwrap_or_default();
+            // The backoff comes on top, so that requests that were refused together do not return together.
+            let wait = waits.next().filter(|_| error.kind.is_transient() && asked <= LONGEST_WAIT)? + asked;
+            tracing::warn!(code = error.kind.code(), "a model failed; asking again in {wait:.1?}");
             let (model, request) = (model.clone(), request.clone());
-            (wait <= LONGEST_WAIT).then(|| {
-                tracing::warn!(code = error.kind.code(), "a model failed; asking again in {wait:.1?}");
-                tokio::time::sleep(wait).map(move |()| model.stream(request)).flatten_stream().boxed()
-            })
+            Some(tokio::time::sleep(wait).map(move |()| model.stream(request)).flatten_stream().boxed())
         })
     }
 }

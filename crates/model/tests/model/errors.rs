@@ -56,6 +56,14 @@ async fn a_closed_port_is_unreachable() {
 }
 
 #[tokio::test]
+async fn https_to_a_plain_server_is_unreachable() {
+    let server = StandIn::start(Provider::OpenAi).await;
+    let base_url = Some(server.base_url().replace("http:", "https:"));
+    let error = run_error(ModelSettings { base_url, retries: 0, ..server.settings() }).await;
+    assert_eq!((&*error.code, server.request_count()), ("model_unreachable", 0));
+}
+
+#[tokio::test]
 async fn a_success_that_is_not_an_event_stream_says_so() {
     for provider in Provider::ALL {
         let rig = Rig::new(provider).await;
