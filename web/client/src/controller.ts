@@ -10,14 +10,18 @@ import type {
   CreateChatControllerOptions,
 } from "./chat.js";
 import { randomId } from "./ids.js";
-import { chatStreams, Store } from "./store.js";
+import { chatStreams, createStore } from "./store.js";
 
 /** A chat with any model, which needs no server and stores nothing. */
 export function createChatController(
   adapter: ChatModelAdapter,
   { now = Date.now, idGenerator = randomId, initialMessages = [] }: CreateChatControllerOptions = {},
 ): ChatController {
-  const store = new Store<ChatState>({ messages: [...initialMessages], status: "idle", error: null });
+  const { getState, select, set, complete } = createStore<ChatState>({
+    messages: [...initialMessages],
+    status: "idle",
+    error: null,
+  });
   /** The reply in flight. Subscribers and abort listeners can replace it, so it is checked after each call to them. */
   let current: AbortController | undefined;
   let destroyed = false;
@@ -30,10 +34,7 @@ export function createChatController(
   function replaceReply(reply: AbortController | undefined, state: ChatState): void {
     const previous = current;
     current = reply;
-    store.batch(() => {
-      store.set(state);
-      previous?.abort();
-    });
+    set(state, () => previous?.abort());
   }
 
   function ask(history: ChatMessage[]): void {
@@ -47,7 +48,7 @@ export function createChatController(
     function finish(status: ChatStatus, error: unknown = null): void {
       if (current !== reply) return;
       current = undefined;
-      store.set({ messages, status, error });
+      set({ messages, status, error });
     }
 
     /** Whether the reply goes on. */
@@ -60,7 +61,7 @@ export function createChatController(
         messages = messages.slice();
         messages[history.length] = { id, role, content, createdAt };
       }
-      if (text || store.value.status === "loading") store.set({ messages, status: "streaming", error: null });
+      if (text || getState().status === "loading") set({ messages, status: "streaming", error: null });
       return isText || !chunk.done;
     }
 
@@ -73,23 +74,23 @@ export function createChatController(
   }
 
   return {
-    ...chatStreams(store.select, () => store.value),
+    ...chatStreams(select, getState),
     send(content, meta) {
       const text = content.trim();
-      if (text && !destroyed) ask([...store.value.messages, newMessage("user", text, meta)]);
+      if (text && !destroyed) ask([...getState().messages, newMessage("user", text, meta)]);
     },
     retryLast() {
-      const { messages } = store.value;
+      const { messages } = getState();
       const asked = messages.findLastIndex(({ role }) => role === "user");
       if (asked >= 0 && !destroyed) ask(messages.slice(0, asked + 1));
     },
     cancel() {
-      if (current) replaceReply(undefined, { ...store.value, status: "cancelled" });
+      if (current) replaceReply(undefined, { ...getState(), status: "cancelled" });
     },
     destroy() {
       destroyed = true;
-      replaceReply(undefined, store.value);
-      store.end();
+      replaceReply(undefined, getState());
+      complete();
     },
   };
 }

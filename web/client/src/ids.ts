@@ -1,4 +1,4 @@
-/** 128 random bits in hex. `crypto.randomUUID` is missing from pages served over plain HTTP. */
+/** 128 random bits. `crypto.randomUUID` is missing from pages served over plain HTTP. */
 export function randomId(): string {
-  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(16).padStart(8, "0")).join("");
+  return [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("");
 }

@@ -1,9 +1,10 @@
-import { Observable, share, takeUntil } from "rxjs";
+import { Observable, share, using } from "rxjs";
 import type { Backend } from "./connection/backend.js";
 import { deleteConversation, renameConversation } from "./conversation/commands.js";
 import { ignorable, type ThroughlineError } from "./error.js";
-import { unlessEqual } from "./reducer.js";
-import { Store, whole } from "./store.js";
+import { unlessSame } from "./identity.js";
+import { createQueue } from "./queue.js";
+import { createStore, whole } from "./store.js";
 import type { ConversationList, ConversationListState } from "./types.js";
 import type { AgentEvent, ConversationPage, ConversationSummary } from "./wire.generated.js";
 
@@ -12,115 +13,85 @@ export const emptyList: ConversationListState = { conversations: [], hasMore: fa
 type Change = (conversations: ConversationSummary[]) => ConversationSummary[];
 
 export function createConversationList(backend: Backend): ConversationList {
-  const store = new Store(emptyList);
+  const { getState, select, set, complete } = createStore(emptyList);
+  const inOrder = createQueue();
   let cursor: string | null = null;
-  /** Loads take turns. */
-  let tail: Promise<unknown> = Promise.resolve();
   /** The changes heard during a load. Its answer may be older, so they are made again on top of it. */
   let heard: Change[] | undefined;
-  let newestIsDue = false;
-  let loadingMore: Promise<void> | undefined;
+  let reloadIsDue = false;
+
+  const publish = (fields: Partial<ConversationListState>) => set(unlessSame(getState(), { ...getState(), ...fields }));
 
   function change(edit: Change): void {
+    const { conversations } = getState();
     heard?.push(edit);
-    publish(edit(store.value.conversations));
-  }
-
-  function publish(list: ConversationSummary[], fields?: Partial<ConversationListState>): void {
-    const before = store.value.conversations;
-    const known = new Map(before.map((entry) => [entry.id, entry]));
-    const conversations = list
-      .map((entry) => (known.get(entry.id) === entry ? entry : unlessEqual(known.get(entry.id), entry)))
-      .sort((a, b) => b.updatedAt - a.updatedAt);
-    const same =
-      conversations.length === before.length && conversations.every((entry, index) => entry === before[index]);
-    if (fields || !same) store.set({ ...store.value, ...fields, conversations: same ? before : conversations });
-  }
-
-  function fetchPage(after: string | null): Promise<ConversationPage> {
-    return backend.insist("GET", after ? `conversations?cursor=${encodeURIComponent(after)}` : "conversations");
+    publish({ conversations: unlessSame(conversations, edit(conversations)) });
   }
 
   function command(answer: Promise<unknown>): Promise<void> {
-    return ignorable(
-      answer.then(
-        () => void (store.value.error && store.set({ ...store.value, error: null })),
-        (error: ThroughlineError) => {
-          store.set({ ...store.value, error });
-          throw error;
-        },
-      ),
-    );
+    const refused = (error: ThroughlineError) => {
+      publish({ error });
+      throw error;
+    };
+    return ignorable(answer.then(() => publish({ error: null }), refused));
   }
 
-  /** `gather` gives entries, among which a later one takes the place of an earlier one with its id. */
-  function load(gather: (held: ConversationSummary[]) => Promise<ConversationSummary[]>): Promise<void> {
-    const loaded = tail.then(async () => {
-      const changes: Change[] = [];
-      heard = changes;
-      const entries = await gather(store.value.conversations).finally(() => (heard = undefined));
-      const unique = [...new Map(entries.map((entry) => [entry.id, entry])).values()];
-      publish(
-        changes.reduce((list, edit) => edit(list), unique),
-        { hasMore: !!cursor, ready: true },
-      );
-    });
-    tail = loaded.catch(() => {});
-    return command(loaded);
-  }
-
-  /** Anything may have changed while the link was down, so as many as were held are fetched again. */
-  async function gatherAgain(held: ConversationSummary[]): Promise<ConversationSummary[]> {
-    const entries: ConversationSummary[] = [];
-    let next: string | null = null;
-    do {
-      const page = await fetchPage(next);
-      entries.push(...page.conversations);
-      next = page.cursor;
-    } while (next && entries.length < held.length);
+  /** Adds pages to `entries`, from `next` on, until there are as many as the list holds now. */
+  async function load(entries: ConversationSummary[], next: string | null): Promise<void> {
+    const changes: Change[] = [];
+    heard = changes;
+    try {
+      do {
+        const path: string = next ? `conversations?cursor=${encodeURIComponent(next)}` : "conversations";
+        const page = await backend.insist<ConversationPage>("GET", path);
+        const ids = new Set(page.conversations.map(({ id }) => id));
+        entries = [...entries.filter(({ id }) => !ids.has(id)), ...page.conversations];
+        next = page.cursor;
+      } while (next && entries.length < getState().conversations.length);
+    } finally {
+      heard = undefined;
+    }
     cursor = next;
-    return entries;
+    publish({ conversations: changes.reduce((list, edit) => edit(list), entries), hasMore: !!next, ready: true });
   }
 
-  async function gatherNewest(held: ConversationSummary[]): Promise<ConversationSummary[]> {
-    newestIsDue = false;
-    return store.value.ready ? [...held, ...(await fetchPage(null)).conversations] : gatherAgain(held);
-  }
-
-  async function gatherMore(held: ConversationSummary[]): Promise<ConversationSummary[]> {
-    if (!cursor) return held;
-    const page = await fetchPage(cursor);
-    cursor = page.cursor;
-    return [...held, ...page.conversations];
+  function reload(): void {
+    if (reloadIsDue) return;
+    reloadIsDue = true;
+    const begin = () => {
+      reloadIsDue = false;
+      return load([], null);
+    };
+    command(inOrder(begin));
   }
 
   function take(event: AgentEvent): void {
     const id = event.conversationId;
     if (event.type === "conversation_deleted") change(without(id));
-    else if (event.type === "snapshot") change(patch(id, { status: event.status, title: event.title }));
-    else if (event.type === "status_changed") change(patch(id, { status: event.status }));
-    else if (event.type === "title_generated") change(patch(id, { title: event.title }));
-    else if (event.type === "message_saved") {
-      change(patch(id, { updatedAt: event.message.createdAt }));
-      // It is new, or has come up from beyond the pages held. Only the server knows its preview.
-      if (newestIsDue || store.value.conversations.some((entry) => entry.id === id)) return;
-      newestIsDue = true;
-      load(gatherNewest);
-    }
+    if (event.type === "snapshot" || event.type === "status_changed") change(patch(id, { status: event.status }));
+    if (event.type === "snapshot" || event.type === "title_generated") change(patch(id, { title: event.title }));
+    if (event.type !== "message_saved") return;
+    change(patch(id, { updatedAt: event.message.createdAt }));
+    // It is new, or has come up from beyond the pages held. Only the server knows its preview.
+    if (!getState().conversations.some((entry) => entry.id === id)) reload();
   }
 
   const upkeep$ = new Observable<never>(() => {
-    const hold = backend.link.hold();
-    hold.add(backend.link.events.subscribe(take));
-    hold.add(backend.status$.subscribe((status) => status === "live" && load(gatherAgain)));
-    return hold;
+    const held = backend.hold();
+    held.add(backend.events$.subscribe(take));
+    // Anything may have changed while the link was down.
+    held.add(backend.connection$.subscribe((status) => status === "live" && reload()));
+    return held;
   }).pipe(share({ resetOnRefCountZero: () => Promise.resolve() }));
 
-  backend.closed$.subscribe(() => store.end());
+  backend.closed$.subscribe(complete);
   return {
-    state$: store.select(whole).pipe(takeUntil(upkeep$)),
-    getState: () => store.value,
-    loadMore: () => (loadingMore ??= ignorable(load(gatherMore).finally(() => (loadingMore = undefined)))),
+    state$: using(
+      () => upkeep$.subscribe(),
+      () => select(whole),
+    ),
+    getState,
+    loadMore: () => command(inOrder(async () => cursor && load(getState().conversations, cursor))),
     rename: (id, title) =>
       command(renameConversation(backend, id, title).then(() => change(patch(id, { title: title.trim() })))),
     delete: (id) => command(deleteConversation(backend, id).then(() => change(without(id)))),
@@ -128,7 +99,10 @@ export function createConversationList(backend: Backend): ConversationList {
 }
 
 function patch(id: string, fields: Partial<ConversationSummary>): Change {
-  return (list) => list.map((entry) => (entry.id === id ? { ...entry, ...fields } : entry));
+  return (list) =>
+    list
+      .map((entry) => (entry.id === id ? unlessSame(entry, { ...entry, ...fields }) : entry))
+      .sort((a, b) => b.updatedAt - a.updatedAt);
 }
 
 function without(id: string): Change {

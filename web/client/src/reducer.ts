@@ -1,4 +1,5 @@
 // The twin of the server's session fold, held to it by generated vectors.
+import { unlessEqual } from "./identity.js";
 import type { Delta, Event, Message, RunState, Session, Streaming, ToolCall } from "./wire.generated.js";
 
 const noRun: RunState = {
@@ -27,8 +28,6 @@ export const emptySession: Session = {
   usage: { inputTokens: 0, outputTokens: 0 },
 };
 
-const { messages: _, ...withoutMessages } = emptySession;
-
 /** Folds one event into a session. It mutates nothing, and what the event leaves alone keeps its identity. */
 export function reduceSession(session: Session, event: Event): Session {
   if (event.type === "streaming_delta") {
@@ -45,22 +44,17 @@ export function hasEnded({ status }: Pick<ToolCall, "status">): boolean {
   return status !== "identified" && status !== "executing" && status !== "interrupted";
 }
 
-/** The new value, or the old one if they are equal, so that a repeat redraws nothing. */
-export function unlessEqual<Value>(old: Value | undefined, value: Value): Value {
-  return JSON.stringify(old) === JSON.stringify(value) ? (old as Value) : value;
-}
-
 /** The event's values for the fields that `shape` has. It may carry others, which are ignored. */
 function fieldsOf(event: Partial<Session>, shape: Partial<Session>, session: Session): Partial<Session> {
   const fields = Object.keys(shape) as (keyof Session)[];
-  return Object.fromEntries(fields.map((field) => [field, unlessEqual(session[field], event[field] ?? shape[field])]));
+  return Object.fromEntries(fields.map((field) => [field, unlessEqual(session[field], event[field])]));
 }
 
 function changesBy(event: Event, session: Session): Partial<Session> | undefined {
   const { messages, streaming, usage } = session;
   switch (event.type) {
     case "snapshot":
-      return { ...fieldsOf(event, withoutMessages, session), messages: event.messages };
+      return fieldsOf(event, emptySession, session);
     case "status_changed":
       return fieldsOf(event, noRun, session);
     case "queue_changed":

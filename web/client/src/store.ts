@@ -1,80 +1,73 @@
 import { Observable, type Subscriber } from "rxjs";
 import type { ChatState, ChatStreams } from "./chat.js";
 
-type Listener<State> = (state: State) => void;
-
-/** Makes a stream of one part of a state. */
+/** Makes a stream of one part of a state, which emits the current part and then each change to it. */
 export type Select<State> = <Part>(pick: (state: State) => Part) => Observable<Part>;
 
 /** A value whose changes reach every subscriber in order, even when a subscriber changes it from its callback. */
-export class Store<State> {
-  value: State;
-  /** Replaced and never mutated, so that a change goes only to those who listened when it was made. */
-  #listeners: Listener<State>[] = [];
-  readonly #subscribers = new Set<Subscriber<never>>();
-  readonly #waiting: (() => void)[] = [];
-  #busy = false;
-  #ended = false;
-
-  constructor(value: State) {
-    this.value = value;
-  }
-
-  /** Emits the current part, and then each change to it. */
-  readonly select: Select<State> = (pick) =>
-    new Observable((subscriber) => {
-      let last = pick(this.value);
-      const listener = (state: State) => {
-        const part = pick(state);
-        if (Object.is(part, last)) return;
-        last = part;
-        subscriber.next(part);
-      };
-      this.#listeners = [...this.#listeners, listener];
-      this.#subscribers.add(subscriber);
-      subscriber.add(() => {
-        this.#listeners = this.#listeners.filter((other) => other !== listener);
-        this.#subscribers.delete(subscriber);
-      });
-      this.batch(() => subscriber.next(last));
-      if (this.#ended) this.end();
-    });
-
-  set(state: State): void {
-    if (this.#ended) return;
-    this.value = state;
-    const listeners = this.#listeners;
-    this.#inTurn(() => {
-      for (const listener of listeners) listener(state);
-    });
-  }
-
+export interface Store<State> {
+  getState(): State;
+  select: Select<State>;
+  /** `first` runs once the state is in place, and before any subscriber hears of it. */
+  set(state: State, first?: () => void): void;
   /** Completes the streams, after the changes that were made before. */
-  end(): void {
-    this.#ended = true;
-    this.#inTurn(() => {
-      for (const subscriber of this.#subscribers) subscriber.complete();
+  complete(): void;
+}
+
+export function createStore<State>(value: State): Store<State> {
+  /** Replaced and never mutated, so that a change goes only to those who listened when it was made. */
+  let listeners: { next(state: State): void; subscriber: Subscriber<never> }[] = [];
+  const waiting: (() => void)[] = [];
+  let busy = false;
+  let ended = false;
+
+  /** Runs `first` at once, and `emit` after every emission that is already under way or waiting. */
+  function inTurn(emit: (() => void) | undefined, first?: () => void): void {
+    const isNested = busy;
+    busy = true;
+    if (emit && isNested) waiting.push(emit);
+    first?.();
+    if (isNested) return;
+    emit?.();
+    while (waiting.length) waiting.shift()?.();
+    busy = false;
+  }
+
+  function complete(): void {
+    ended = true;
+    inTurn(() => {
+      for (const { subscriber } of listeners) subscriber.complete();
     });
   }
 
-  /** Runs `work` at once, and holds back the emissions that it causes until it has returned. */
-  batch(work: () => void): void {
-    if (this.#busy) work();
-    else this.#inTurn(work);
-  }
-
-  #inTurn(work: () => void): void {
-    if (this.#busy) return void this.#waiting.push(work);
-    this.#busy = true;
-    try {
-      work();
-      if (!this.#waiting.length) return;
-      for (const next of this.#waiting) next();
-      this.#waiting.length = 0;
-    } finally {
-      this.#busy = false;
-    }
-  }
+  return {
+    getState: () => value,
+    select: (pick) =>
+      new Observable((subscriber) => {
+        let last = pick(value);
+        const next = (state: State) => {
+          const part = pick(state);
+          if (part === last) return;
+          last = part;
+          subscriber.next(part);
+        };
+        listeners = [...listeners, { next, subscriber }];
+        inTurn(undefined, () => subscriber.next(last));
+        if (ended) complete();
+        return () => {
+          listeners = listeners.filter((other) => other.subscriber !== subscriber);
+        };
+      }),
+    set(state, first) {
+      if (ended) return;
+      value = state;
+      const audience = listeners;
+      inTurn(() => {
+        for (const { next } of audience) next(state);
+      }, first);
+    },
+    complete,
+  };
 }
 
 export const whole = <State>(state: State): State => state;

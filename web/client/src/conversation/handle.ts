@@ -1,11 +1,12 @@
-import { Observable, ReplaySubject, takeUntil } from "rxjs";
+import { ReplaySubject, takeUntil, using } from "rxjs";
 import { randomId } from "../ids.js";
 import { chatStreams, type Select } from "../store.js";
 import type { Conversation, ConversationOptions, ConversationState } from "../types.js";
 import type { JsonValue } from "../wire.generated.js";
-import { cancelRun, deleteConversation, post, renameConversation, respond, retry, stop } from "./commands.js";
-import { type Registry, SharedConversation } from "./shared.js";
-import { View } from "./view.js";
+import { cancelRun, deleteConversation, post, renameConversation, respond, retry, send, stop } from "./commands.js";
+import type { Intent } from "./outbox.js";
+import { createShared, type Registry, type SharedConversation } from "./shared.js";
+import { initialState } from "./view.js";
 
 /** One caller's handle on a conversation. Handles with the same id share their state. */
 export function openConversation(
@@ -14,33 +15,28 @@ export function openConversation(
   options: ConversationOptions = {},
 ): Conversation {
   const id = givenId ?? randomId();
-  const destroyed$ = new ReplaySubject<void>(1);
-  let isNew = givenId == null;
-  /** What `getState` gives while no shared copy exists, and after `destroy`. */
-  let resting = new View(id, isNew).state;
+  const destroyed$ = new ReplaySubject<void>();
+  let isNew = id !== givenId;
   let destroyed = false;
+  /** What `getState` gives while no shared copy exists, and after `destroy`. */
+  let resting = initialState(id, isNew);
 
   function shared(): SharedConversation {
-    const conversation = registry.conversations.get(id) ?? new SharedConversation(registry, id, isNew);
+    const conversation = registry.conversations.get(id) ?? createShared(registry, id, isNew);
     isNew = false;
     return conversation;
   }
 
-  function command(run: (conversation: SharedConversation) => Promise<unknown> | undefined): Promise<void> {
-    if (destroyed) return Promise.resolve();
-    const conversation = shared();
-    return conversation.command(() => run(conversation));
-  }
-
+  const hold = () => shared().hold(options);
+  const command: SharedConversation["command"] = (run) => (destroyed ? Promise.resolve() : shared().command(run));
   const select: Select<ConversationState> = (pick) =>
-    new Observable<ReturnType<typeof pick>>((subscriber) => {
-      const conversation = shared();
-      subscriber.add(conversation.hold(options));
-      return conversation.store.select(pick).subscribe(subscriber);
-    }).pipe(takeUntil(destroyed$));
-
-  const getState = () => (!destroyed && registry.conversations.get(id)?.store.value) || resting;
-  const hold = options.lazy ? undefined : shared().hold(options);
+    using(hold, () => shared().select(pick)).pipe(takeUntil(destroyed$));
+  const getState = () => (!destroyed && registry.conversations.get(id)?.getState()) || resting;
+  const isFailed =
+    (messageId: string) =>
+    ({ message }: Intent) =>
+      message?.refusal && message.id === messageId;
+  const held = options.lazy ? undefined : hold();
 
   return {
     id,
@@ -51,48 +47,39 @@ export function openConversation(
       if (!content) return Promise.resolve();
       const messageId = fields?.messageId ?? randomId();
       const body = { agent: options.agent, ...fields, content, meta: meta as JsonValue, conversationId: id, messageId };
-      return command(({ outbox }) => outbox.send(body));
+      return command((conversation) => send(conversation, body));
     },
     resend: (messageId) =>
-      command(({ outbox }) => {
-        const body = outbox.intents.find(({ message }) => message?.refusal && message.id === messageId)?.body;
-        return body && outbox.send(body);
+      command((conversation) => {
+        const body = conversation.outbox.intents.find(isFailed(messageId))?.body;
+        return body && send(conversation, body);
       }),
-    discard(messageId) {
-      command(({ outbox }) => void outbox.remove(({ message }) => !!message?.refusal && message.id === messageId));
-    },
+    discard: (messageId) => void command(({ outbox }) => outbox.remove(isFailed(messageId))),
     retryLast: () =>
       command((conversation) => {
-        const { outbox, store } = conversation;
-        const { messages, error, hasMore } = store.value;
-        const refused = outbox.intents.find(({ message }) => message?.refusal === error)?.body;
-        if (refused) return outbox.send(refused);
-        return hasMore || messages.some(({ role, refusal }) => role === "user" && !refusal)
-          ? retry(conversation)
-          : undefined;
+        const { messages, error, hasMore } = getState();
+        const body = conversation.outbox.intents.find(({ message }) => message?.refusal === error)?.body;
+        if (body) return send(conversation, body);
+        return (hasMore || messages.some(({ role, refusal }) => role === "user" && !refusal)) && retry(conversation);
       }),
     cancel: () => command(stop),
     withdraw: (runId) => command((conversation) => cancelRun(conversation, runId)),
     decide: (decision) => command((conversation) => respond(conversation, { decision })),
     answer: (answer) => command((conversation) => respond(conversation, { answer })),
     notify: (middleware, message) =>
-      command((conversation) =>
-        conversation.outbox.inOrder(() => post(conversation, "/notify", { middleware, message })),
-      ),
+      command((conversation) => conversation.inOrder(() => post(conversation, "/notify", { middleware, message }))),
     loadOlder: () => command(({ replica }) => replica.loadOlder()),
-    rename: (title) => command(({ outbox, backend }) => outbox.inOrder(() => renameConversation(backend, id, title))),
+    rename: (title) => command(({ inOrder }) => inOrder(() => renameConversation(registry, id, title))),
     delete: () =>
-      command(({ outbox, backend }) =>
-        outbox.inOrder(async () => {
-          await deleteConversation(backend, id);
-          outbox.remove(({ message }) => !!message?.refusal);
-        }),
-      ),
+      command(async ({ inOrder, outbox }) => {
+        await inOrder(() => deleteConversation(registry, id));
+        outbox.remove(({ message }) => message?.refusal);
+      }),
     destroy() {
       resting = getState();
       destroyed = true;
       destroyed$.next();
-      hold?.unsubscribe();
+      held?.unsubscribe();
     },
   };
 }

@@ -1,5 +1,6 @@
-import { hasEnded, unlessEqual } from "../reducer.js";
-import type { MessagePage } from "../wire.generated.js";
+import { unlessEqual } from "../identity.js";
+import { hasEnded } from "../reducer.js";
+import type { Message, MessagePage } from "../wire.generated.js";
 
 /**
  * Puts a snapshot's messages in place of those held. Older pages stay if they reach the snapshot, and a message that
@@ -10,9 +11,13 @@ export function joinHistory(held: MessagePage, snapshot: MessagePage): MessagePa
   let older = held.messages.slice(0, Math.max(start, 0));
   // A call that was open may have changed since, and the snapshot does not say.
   if (older.some(({ toolCalls }) => toolCalls?.some((call) => !hasEnded(call)))) older = [];
-  const known = new Map(held.messages.slice(older.length).map((message) => [message.id, message]));
+  const kept = (message: Message) =>
+    unlessEqual(
+      held.messages.findLast(({ id }) => id === message.id),
+      message,
+    );
   return {
-    messages: [...older, ...snapshot.messages.map((message) => unlessEqual(known.get(message.id), message))],
+    messages: [...older, ...snapshot.messages.map(kept)],
     hasMore: older.length ? held.hasMore : snapshot.hasMore,
   };
 }

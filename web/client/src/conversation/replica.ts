@@ -1,141 +1,132 @@
 import type { Backend } from "../connection/backend.js";
 import { conversationPath } from "../connection/http.js";
-import { PATIENT } from "../connection/link.js";
+import { PATIENT, type Timer } from "../connection/link.js";
 import { isTransient, type ThroughlineError } from "../error.js";
 import { emptySession, reduceSession } from "../reducer.js";
+import type { ConnectionStatus } from "../types.js";
 import type { AgentEvent, MessagePage, Session } from "../wire.generated.js";
 import { joinHistory } from "./history.js";
 
-export interface ReplicaObserver {
-  /** The session has changed: by this event, if there is one. */
-  changed(event?: AgentEvent): void;
-  /** The server will not sync this conversation. */
-  refused(error: ThroughlineError): void;
+/** A copy of one conversation's session, kept in step with the server's by the position rules of the protocol. */
+export interface Replica {
+  session: Session;
+  ready: boolean;
+  /** Tells it how the link stands. Anything may happen while that is down, so it syncs each time that it comes up. */
+  follow(status: ConnectionStatus): void;
+  receive(event: AgentEvent): void;
+  /** Fetches a snapshot that reflects every command answered so far, which one on the event stream need not. */
+  refresh(): Promise<void>;
+  loadOlder(): Promise<void>;
 }
 
-/** A copy of one conversation's session, kept in step with the server's by the position rules of the protocol. */
-export class Replica {
-  session: Session = emptySession;
-  ready: boolean;
-  readonly #backend: Backend;
-  readonly #id: string;
-  readonly #observer: ReplicaObserver;
+/**
+ * `isNew` is for an id made up here, which needs no sync until something may have happened to it unseen. `changed` is
+ * called after each change to the session, and `refused` if the server will not sync it.
+ */
+export function createReplica(
+  { request, insist, backoff }: Backend,
+  id: string,
+  isNew: boolean,
+  changed: (event?: AgentEvent) => void,
+  refused: (error: ThroughlineError) => void,
+): Replica {
   /** The position of the last event applied. Epochs are never negative. */
-  #epoch = -1;
-  #seq = 0;
+  let epoch = -1;
+  let seq = 0;
   /** Counts the snapshots taken, so that a late answer can tell that it is out of date. */
-  #snapshots = 0;
-  /** True for an id made up here, until something may have happened to it unseen. */
-  #unused: boolean;
+  let snapshots = 0;
   /** Set while a snapshot is awaited. */
-  #syncTimer: ReturnType<typeof setTimeout> | undefined;
-  readonly #closedStreams = new Set<string>();
-  #paging: Promise<void> | undefined;
+  let syncTimer: Timer;
+  let paging: Promise<void> | undefined;
+  const closedStreams = new Set<string>();
 
-  constructor(backend: Backend, id: string, isNew: boolean, observer: ReplicaObserver) {
-    this.#backend = backend;
-    this.#id = id;
-    this.#observer = observer;
-    this.ready = this.#unused = isNew;
-  }
-
-  /** Whatever happened while the link was down is unknown, so each time that it comes up calls for a sync. */
-  linkChanged(): void {
-    const status = this.#backend.link.status.value;
-    this.stopSyncing();
-    if (status === "live" && !this.#unused) this.#sync();
-    if (status !== "connecting") this.#unused = false;
-  }
-
-  receive(event: AgentEvent): void {
-    const ahead = event.epoch - this.#epoch || event.seq - this.#seq;
-    if (event.type === "snapshot") {
-      if (ahead < 0) return;
-      this.#snapshots++;
-      this.#closedStreams.clear();
-      this.#replace({ ...event, ...joinHistory(this.session, event) }, event.epoch, event.seq);
-    } else if (event.epoch === this.#epoch && ahead === 1) {
-      this.#seq++;
-      if (event.type === "streaming_complete") this.#closedStreams.add(event.streamId);
-      if (event.type === "streaming_delta" && this.#isClosed(event.streamId)) return;
-      const before = this.session;
-      this.session = reduceSession(before, event);
-      if (this.session !== before) this.#observer.changed(event);
-    } else if (ahead > 0 && !this.#syncTimer) {
-      this.#sync();
-    }
-  }
-
-  /** Fetches a snapshot that reflects every command answered so far, which one on the event stream need not. */
-  async refresh(): Promise<void> {
-    const snapshots = this.#snapshots;
-    try {
-      this.receive(await this.#backend.insist<AgentEvent>("GET", conversationPath(this.#id)));
-    } catch (error) {
-      this.#takeAbsence(error as ThroughlineError, snapshots);
-    }
-  }
-
-  loadOlder(): Promise<void> {
-    this.#paging ??= this.#page().finally(() => (this.#paging = undefined));
-    return this.#paging;
-  }
-
-  stopSyncing(): void {
-    clearTimeout(this.#syncTimer);
-    this.#syncTimer = undefined;
+  function stopSyncing(): void {
+    clearTimeout(syncTimer);
+    syncTimer = undefined;
   }
 
   /** Asks for a snapshot, and again at growing intervals until one comes. */
-  #sync(attempt = 0): void {
-    const { http, link } = this.#backend;
-    const snapshots = this.#snapshots;
-    this.#syncTimer = setTimeout(() => this.#sync(attempt + 1), link.backoff(attempt + PATIENT));
-    http.request("POST", conversationPath(this.#id, "/sync"), {}).catch((error: ThroughlineError) => {
-      if (this.#takeAbsence(error, snapshots) || isTransient(error) || [0, 401, 429].includes(error.status)) return;
-      this.stopSyncing();
-      this.#observer.refused(error);
+  function sync(attempt = 0): void {
+    syncTimer = setTimeout(() => sync(attempt + 1), backoff(PATIENT + attempt));
+    unlessAbsent(request("POST", conversationPath(id, "/sync"), {})).catch((error: ThroughlineError) => {
+      if (isTransient(error) || [0, 401, 429].includes(error.status)) return;
+      stopSyncing();
+      refused(error);
     });
   }
 
-  /** Empties the session if the error says that the conversation does not exist, and it has not been made since. */
-  #takeAbsence({ code }: ThroughlineError, snapshotsBefore: number): boolean {
-    const absent = code === "unknown_conversation";
-    if (absent && snapshotsBefore === this.#snapshots) this.#replace(emptySession, -1, 0);
-    return absent;
+  /** Empties the session if the answer is that the conversation does not exist, and it has not been made since. */
+  function unlessAbsent(answer: Promise<unknown>): Promise<unknown> {
+    const before = snapshots;
+    return answer.catch((error: ThroughlineError) => {
+      if (error.code !== "unknown_conversation") throw error;
+      if (before === snapshots) replace({ ...emptySession, epoch: -1, seq: 0 });
+    });
   }
 
-  #replace(session: Session, epoch: number, seq: number): void {
-    this.stopSyncing();
-    this.#epoch = epoch;
-    this.#seq = seq;
-    this.#unused = false;
-    this.ready = true;
-    this.session = reduceSession(this.session, { ...session, type: "snapshot" });
-    this.#observer.changed();
+  function replace(snapshot: Session & Pick<AgentEvent, "epoch" | "seq">): void {
+    const { session } = replica;
+    stopSyncing();
+    snapshots++;
+    ({ epoch, seq } = snapshot);
+    closedStreams.clear();
+    replica.ready = true;
+    replica.session = reduceSession(session, { ...snapshot, ...joinHistory(session, snapshot), type: "snapshot" });
+    changed();
   }
 
-  #isClosed(streamId: string): boolean {
-    const { streaming, messages } = this.session;
+  function receive(event: AgentEvent): void {
+    const { session } = replica;
+    const ahead = event.epoch - epoch || event.seq - seq;
+    if (event.type === "snapshot") {
+      if (ahead >= 0) replace(event);
+    } else if (event.epoch === epoch && ahead === 1) {
+      seq++;
+      if (event.type === "streaming_complete") closedStreams.add(event.streamId);
+      if (event.type === "streaming_delta" && isClosed(event.streamId, session)) return;
+      replica.session = reduceSession(session, event);
+      changed(event);
+    } else if (ahead > 0 && !syncTimer) {
+      sync();
+    }
+  }
+
+  function isClosed(streamId: string, { streaming, messages }: Session): boolean {
     return (
-      this.#closedStreams.has(streamId) ||
-      (streaming?.streamId !== streamId && messages.some(({ id }) => id === streamId))
+      closedStreams.has(streamId) ||
+      (streaming?.streamId !== streamId && messages.some((message) => message.id === streamId))
     );
   }
 
-  async #page(): Promise<void> {
-    while (this.session.hasMore) {
-      const before = this.session.messages[0]?.id;
-      const query = before ? `?before=${encodeURIComponent(before)}` : "";
-      const page = await this.#backend.http.request<MessagePage>(
+  async function page(): Promise<void> {
+    while (replica.session.hasMore) {
+      const before = replica.session.messages[0]?.id;
+      // Ids need no escaping.
+      const older = await request<MessagePage>(
         "GET",
-        conversationPath(this.#id, `/messages${query}`),
+        conversationPath(id, before ? `/messages?before=${before}` : "/messages"),
       );
-      const { messages, hasMore } = this.session;
+      const { session } = replica;
       // If a resync moved the start meanwhile, this page would leave a gap.
-      if (!hasMore || messages[0]?.id !== before) continue;
-      this.session = { ...this.session, messages: [...page.messages, ...messages], hasMore: page.hasMore };
-      return this.#observer.changed();
+      if (!session.hasMore || session.messages[0]?.id !== before) continue;
+      replica.session = { ...session, messages: [...older.messages, ...session.messages], hasMore: older.hasMore };
+      return changed();
     }
   }
+
+  const replica: Replica = {
+    session: emptySession,
+    ready: isNew,
+    follow(status) {
+      stopSyncing();
+      if (status === "live" && !isNew) sync();
+      isNew &&= status === "connecting";
+    },
+    receive,
+    async refresh() {
+      await unlessAbsent(insist<AgentEvent>("GET", conversationPath(id)).then(receive)).catch(() => {});
+    },
+    loadOlder: () => (paging ??= page().finally(() => (paging = undefined))),
+  };
+  return replica;
 }

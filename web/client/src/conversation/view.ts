@@ -1,7 +1,8 @@
 // What a conversation shows: the server's session, with the user's unconfirmed intents laid over it.
 import type { ChatStatus } from "../chat.js";
 import { ThroughlineError } from "../error.js";
-import { emptySession, unlessEqual } from "../reducer.js";
+import { unlessSame } from "../identity.js";
+import { emptySession } from "../reducer.js";
 import type { ConnectionStatus, ConversationMessage, ConversationState } from "../types.js";
 import type { Session, Streaming } from "../wire.generated.js";
 import type { Intent } from "./outbox.js";
@@ -14,90 +15,83 @@ export interface Facts {
   connection: ConnectionStatus;
 }
 
+export interface View {
+  /** The next state. Whatever has not changed keeps its identity, and so does the state if nothing has. */
+  update(before: ConversationState, facts: Facts): ConversationState;
+  /** The path of a token, which changes nothing but the reply. It gives nothing for the first of a reply. */
+  extendReply(before: ConversationState, session: Session): ConversationState | undefined;
+}
+
 export function isUnderway({ status }: Session): boolean {
   return status === "running" || status === "interrupted";
 }
 
-export class View {
-  state: ConversationState;
-  /** The session's parts that `state` was last made from, each with what was made of it. */
-  #stream: Streaming | null = null;
-  #reply: ConversationMessage | undefined;
-  #runError: Session["error"] = null;
-  #failure: ThroughlineError | null = null;
+export function initialState(id: string, ready: boolean): ConversationState {
+  const { loading, streaming, browserCalls, ...shown } = emptySession;
+  return { ...shown, id, status: "idle", error: null, ready, connection: "connecting" };
+}
 
-  constructor(id: string, ready: boolean) {
-    this.state = { id } as ConversationState;
-    this.update({ session: emptySession, ready, intents: [], refusal: null, connection: "connecting" });
-  }
+export function createView(): View {
+  // The parts of the session that need translating, each with its translation.
+  let stream: Streaming | undefined;
+  let reply: ConversationMessage | undefined;
+  let runError: Session["error"] = null;
+  let failure: ThroughlineError | null = null;
 
-  /** Whatever has not changed keeps its identity, and so does the state if nothing has. */
-  update(facts: Facts): ConversationState {
-    const { session, ready, intents, refusal, connection } = facts;
-    const { loading, streaming, browserCalls, error, ...shown } = session;
-    const before = this.state;
-    if (error !== this.#runError) {
-      this.#runError = error;
-      this.#failure = error && new ThroughlineError(error.code, error.message);
-    }
-    const status = statusOf(facts);
-    const unsaved = intents.flatMap(({ message }) =>
-      message && !session.messages.some(({ id }) => id === message.id) ? message : [],
-    );
-    const messages = session.messages.concat(streaming ? this.#replyFor(streaming) : [], unsaved);
-    const next: ConversationState = {
-      ...shown,
-      id: before.id,
-      messages: hasSameValues(before.messages, messages) ? before.messages : messages,
-      status,
-      error: refusal ?? (status === "error" ? this.#failure : null),
-      decisions: unlessEqual(
-        before.decisions,
-        session.decisions.concat(intents.flatMap(({ decision }) => decision ?? [])),
-      ),
-      answers: unlessEqual(before.answers, session.answers.concat(intents.flatMap(({ answer }) => answer ?? []))),
-      ready,
-      connection,
+  function replyFor(streaming: Streaming): ConversationMessage {
+    if (reply && streaming === stream) return reply;
+    stream = streaming;
+    const { streamId: id, content, reasoning, toolCalls } = streaming;
+    reply = {
+      id,
+      role: "assistant",
+      content,
+      createdAt: reply?.id === id ? reply.createdAt : Date.now(),
+      streaming: true,
     };
-    if (!hasSameValues(before, next)) this.state = next;
-    return this.state;
-  }
-
-  /** The path of a token: the reply has grown, and nothing else has changed. Undefined if the reply is not shown yet. */
-  extendReply({ messages: saved, streaming }: Session): ConversationState | undefined {
-    const { state } = this;
-    if (!streaming || state.messages[saved.length]?.id !== streaming.streamId) return undefined;
-    const messages = state.messages.slice();
-    messages[saved.length] = this.#replyFor(streaming);
-    this.state = { ...state, messages };
-    return this.state;
-  }
-
-  #replyFor(stream: Streaming): ConversationMessage {
-    const before = this.#reply;
-    if (before && stream === this.#stream) return before;
-    const { streamId: id, content, reasoning, toolCalls } = stream;
-    const createdAt = before?.id === id ? before.createdAt : Date.now();
-    const reply: ConversationMessage = { id, role: "assistant", content, createdAt, streaming: true };
     if (reasoning) reply.reasoning = reasoning;
     if (toolCalls.length) reply.toolCalls = toolCalls;
-    this.#stream = stream;
-    this.#reply = reply;
     return reply;
   }
+
+  return {
+    update(before, facts) {
+      const { session, ready, intents, refusal, connection } = facts;
+      const { loading, streaming, browserCalls, ...shown } = session;
+      const { messages, decisions, answers, error } = session;
+      if (error !== runError) failure = error && new ThroughlineError(error.code, error.message);
+      runError = error;
+      const status = statusOf(facts);
+      const unsaved = intents.flatMap(({ message }) =>
+        message && !messages.some(({ id }) => id === message.id) ? message : [],
+      );
+      return unlessSame(before, {
+        ...shown,
+        id: before.id,
+        messages: unlessSame(before.messages, messages.concat(streaming ? replyFor(streaming) : [], unsaved)),
+        decisions: unlessSame(before.decisions, decisions.concat(intents.flatMap(({ decision }) => decision ?? []))),
+        answers: unlessSame(before.answers, answers.concat(intents.flatMap(({ answer }) => answer ?? []))),
+        status,
+        error: refusal ?? (status === "error" ? failure : null),
+        ready,
+        connection,
+      });
+    },
+    extendReply(before, { messages: { length: index }, streaming }) {
+      if (!streaming || before.messages[index]?.id !== streaming.streamId) return undefined;
+      const messages = before.messages.slice();
+      messages[index] = replyFor(streaming);
+      return { ...before, messages };
+    },
+  };
 }
 
 function statusOf({ session, ready, intents, refusal }: Facts): ChatStatus {
   const { status, loading, interruptData } = session;
   if (status === "running") return loading ? "loading" : "streaming";
-  const isGiven = (callId: string) => intents.some(({ decision, answer }) => (decision ?? answer)?.callId === callId);
-  if (intents.some(({ run }) => run) || interruptData?.every(({ callId }) => isGiven(callId))) return "loading";
+  const isGiven = ({ callId }: { callId: string }) =>
+    intents.some(({ decision, answer }) => (decision ?? answer)?.callId === callId);
+  if (intents.some(({ run }) => run) || interruptData?.every(isGiven)) return "loading";
   const blocked = refusal && (!ready || intents.some(({ message }) => message?.refusal === refusal));
   return blocked && status !== "interrupted" ? "error" : status;
-}
-
-/** Compares two arrays or two states, one level deep. */
-function hasSameValues(before: object | undefined, after: object): boolean {
-  const [old, values] = [Object.values(before ?? [0]), Object.values(after)];
-  return old.length === values.length && values.every((value, index) => value === old[index]);
 }

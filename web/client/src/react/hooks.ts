@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useRef, useState } from "react";
 import type { ChatController, ChatModelAdapter, ChatState, CreateChatControllerOptions } from "../chat.js";
 import { createChatController } from "../controller.js";
-import { View } from "../conversation/view.js";
+import { initialState } from "../conversation/view.js";
 import { emptyList } from "../list.js";
 import type {
   ConnectionStatus,
@@ -42,7 +42,7 @@ export function useConversation(id?: string, options?: Omit<ConversationOptions,
     });
     const { id: _, messages$, status$, error$, state$, connection$, getState, destroy, ...methods } = conversation;
     // An id made up on the server would not be the browser's.
-    return [conversation, immediate(methods), new View(id ?? "", id == null).state] as const;
+    return [conversation, immediate(methods), initialState(id ?? "", id == null)] as const;
   }, [client, id, latest]);
   // Subscribing again offers a waiting call to a tool that has only now been given.
   const state = useFramedState(conversation, serverState, Object.keys(options?.tools ?? {}).join());

@@ -9,6 +9,7 @@ import {
   useMemo,
 } from "react";
 import { createClient } from "../client.js";
+import { LINGER_MS } from "../connection/link.js";
 import type { Client, ClientOptions, Token } from "../types.js";
 
 export type ThroughlineProviderProps = ({ client: Client } | ClientOptions) & { children?: ReactNode };
@@ -41,12 +42,12 @@ export function ThroughlineProvider(props: ThroughlineProviderProps): ReactEleme
     latest.token = token;
     latest.tools = options.tools;
   });
+  // Otherwise a send would outlast a sign-out, and go out as whoever signs in next. Unlike other effects, this one is
+  // not cleaned up by StrictMode or by hiding.
+  useInsertionEffect(() => () => void (given || setTimeout(client.close, LINGER_MS)), [given, client]);
   const text = typeof token === "string" && token;
-  useEffect(() => {
-    if (!text) return;
-    // The cleanup runs just after the new token is in place.
-    return () => void (latest.token !== text && client.reconnect());
-  }, [client, latest, text]);
+  // A client that was refused its last token need not wait out its backoff.
+  useEffect(() => void (text && client.reconnect()), [client, text]);
   useEffect(() => {
     const subscription = client.connection$.subscribe();
     return () => subscription.unsubscribe();

@@ -1,0 +1,114 @@
+// What a user gets: the tarball, unpacked outside the checkout.
+import { execFile } from "node:child_process";
+import { mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { gzipSync } from "node:zlib";
+import { build } from "vite";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { startStack } from "../../testing/index.ts";
+
+const run = promisify(execFile);
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+const tool = (name) => here(`../../node_modules/.bin/${name}`);
+const app = await mkdtemp(join(tmpdir(), "throughline-app-"));
+const installed = join(app, "node_modules/throughline");
+let tarball = "";
+
+beforeAll(async () => {
+  await run("npm", ["pack", "--pack-destination", app], { cwd: here("..") });
+  tarball = join(app, (await readdir(app))[0]);
+  await mkdir(installed, { recursive: true });
+  await run("tar", ["-xzf", tarball, "-C", installed, "--strip-components=1"]);
+  const { dependencies, peerDependencies } = JSON.parse(await readFile(join(installed, "package.json"), "utf8"));
+  for (const name of [...Object.keys({ ...dependencies, ...peerDependencies }), "ws"]) {
+    await symlink(here(`../../node_modules/${name}`), join(app, "node_modules", name));
+  }
+});
+afterAll(() => rm(app, { recursive: true }));
+
+test("the tarball has the licences and a README, and nothing else but the build", async () => {
+  expect((await readdir(installed)).sort()).toEqual([
+    "LICENSE-APACHE",
+    "LICENSE-MIT",
+    "README.md",
+    "dist",
+    "package.json",
+  ]);
+  for (const name of ["LICENSE-APACHE", "LICENSE-MIT"]) {
+    expect(await readFile(join(installed, name), "utf8")).toBe(await readFile(here(`../../../${name}`), "utf8"));
+  }
+});
+
+test("it passes publint", async () => {
+  expect((await run(tool("publint"), ["run", tarball, "--strict"])).stdout).toContain("All good!");
+});
+
+test("its types resolve as ES modules", async () => {
+  const { exports } = JSON.parse(await readFile(join(installed, "package.json"), "utf8"));
+  const modules = Object.keys(exports).filter((entry) => exports[entry].types && !entry.endsWith(".css"));
+  const { stdout } = await run(tool("attw"), [
+    tarball,
+    "--profile",
+    "esm-only",
+    "--no-definitely-typed",
+    "--entrypoints",
+    ...modules,
+  ]);
+  expect(stdout).toContain("throughline/react");
+}, 120_000);
+
+test("the client and its hooks are at most 10 KB gzipped, peers aside", async ({ annotate }) => {
+  const input = join(app, "everything.js");
+  await writeFile(input, 'export * from "throughline"; export * from "throughline/react";');
+  const rolldownOptions = { input, external: ["react", "rxjs"], preserveEntrySignatures: "strict" };
+  const { output } = await build({
+    root: app,
+    configFile: false,
+    logLevel: "error",
+    build: { write: false, rolldownOptions },
+  });
+  const code = output.map((chunk) => chunk.code).join("");
+  const { length } = gzipSync(code, { level: 9 });
+  await annotate(`${length} bytes`);
+  expect(code).toContain("useAgentSubscription");
+  expect(length).toBeLessThanOrEqual(10 * 1024);
+});
+
+test.each([
+  ["with no options", "{}"],
+  ["over the ws package", '{ WebSocket: (await import("ws")).default }'],
+])("plain Node chats %s, and exits after close", async (_, options) => {
+  const { server, model, close } = await startStack();
+  onTestFinished(close);
+  model.auto((reply) => reply.text("hello").end());
+  const script = `
+    import "throughline/react";
+    import { createClient } from "throughline";
+    const client = createClient({ url: process.env.URL, token: process.env.TOKEN, ...${options} });
+    const chat = client.conversation();
+    chat.send("hi");
+    chat.state$.subscribe(({ status, messages }) => {
+      if (status !== "idle") return;
+      console.log(messages.at(-1).content);
+      client.close();
+    });`;
+  const env = { ...process.env, URL: server.url, TOKEN: await server.token() };
+  const { stdout } = await run(process.execPath, ["--input-type=module", "-e", script], {
+    cwd: app,
+    env,
+    timeout: 12_000,
+  });
+  expect(stdout).toBe("hello\n");
+});
+
+test.each(["../../../docs/client.md", "../README.md"])(
+  "%s shows the type-checked chat, in under 25 lines",
+  async (page) => {
+    const example = await readFile(here("../examples/chat.tsx"), "utf8");
+    expect(await readFile(here(page), "utf8")).toContain(`\`\`\`tsx\n${example}\`\`\``);
+    expect(example.trimEnd().split("\n").length).toBeLessThan(25);
+  },
+);

@@ -1,0 +1,29 @@
+import { fileURLToPath } from "node:url";
+import { defineConfig } from "vitest/config";
+
+const path = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
+const own = [
+  { find: /^throughline$/, replacement: path("src/index.ts") },
+  { find: /^throughline\/(react|ui)$/, replacement: path("src/$1/index.ts") },
+];
+const react18 = { find: /^(react(-dom)?)(?=\/|$)/, replacement: path("../testing/react-18/node_modules/$1") };
+
+export default defineConfig({
+  test: {
+    testTimeout: 30_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 15_000, interval: 10 } },
+    projects: [
+      {
+        extends: true,
+        resolve: { alias: own },
+        test: { name: "client", include: ["{src,test}/**/*.test.{ts,tsx}"], env: { REACT_MAJOR: "19" } },
+      },
+      {
+        extends: true,
+        resolve: { alias: [...own, react18] },
+        test: { name: "react-18", include: ["test/react*.test.tsx"], env: { REACT_MAJOR: "18" } },
+      },
+    ],
+  },
+});
