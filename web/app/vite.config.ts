@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { defineConfig } from "vite";
+import { defineConfig, type Plugin } from "vite";
 
 const source = (path: string): string => fileURLToPath(new URL(`../client/src/${path}`, import.meta.url));
 
@@ -10,7 +10,19 @@ export const alias = [
   { find: "throughline/ui.css", replacement: source("ui/styles/index.css") },
 ];
 
+/** Git stores the notices with LF, so a build that kept a licence's CRLF would differ from a fresh clone. */
+const noticesWithLf: Plugin = {
+  name: "notices-with-lf",
+  generateBundle: {
+    order: "post",
+    handler(_, { "licenses.txt": notices }) {
+      if (notices?.type === "asset") notices.source = String(notices.source).replaceAll("\r\n", "\n");
+    },
+  },
+};
+
 export default defineConfig({
+  plugins: [noticesWithLf],
   resolve: { alias },
   build: {
     outDir: "../../crates/throughline/page",

@@ -27,7 +27,7 @@ export function split(block: MarkedToken): Split | undefined {
     case "table":
       return splitLines(block.raw, 2);
     case "code":
-      return block.codeBlockStyle ? undefined : splitLines(block.raw, 1, /[`~]+/.exec(block.raw)?.[0]);
+      return block.codeBlockStyle ? undefined : splitLines(block.raw, 1);
     default:
       return undefined;
   }
@@ -40,17 +40,18 @@ export function join(head: MarkedToken, rest: MarkedToken | undefined): MarkedTo
   }
   if (head.type === "list" && rest?.type === "list") return { ...head, raw: "", items: head.items.concat(rest.items) };
   if (head.type === "table" && rest?.type === "table") return { ...head, raw: "", rows: head.rows.concat(rest.rows) };
-  if (head.type === "code" && rest?.type === "code") return { ...head, raw: "", text: `${head.text}\n${rest.text}` };
+  if (head.type === "code" && rest?.type === "code") return { ...head, raw: "", text: head.text + rest.text };
   return undefined;
 }
 
-function splitLines(source: string, leadLines: number, closing = ""): Split | undefined {
+function splitLines(source: string, leadLines: number): Split | undefined {
   const lines = source.trimEnd().split("\n");
   if (lines.length < leadLines + 3) return undefined;
   const start = `${lines.slice(0, -2).join("\n")}\n`;
   const lead = `${lines.slice(0, leadLines).join("\n")}\n`;
-  // Closing a fence keeps any blank lines at the end of the head.
-  const [head] = lex(start + closing);
+  const [head] = lex(start);
+  // The lexer drops the line break after a last line that is not blank.
+  if (head?.type === "code" && !head.text.endsWith("\n")) head.text += "\n";
   return head && { head, length: start.length, lead };
 }
 

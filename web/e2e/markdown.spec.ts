@@ -1,0 +1,82 @@
+import { createServer } from "node:http";
+import { listen } from "../testing/loopback.ts";
+import { expect, test } from "./fixtures.ts";
+
+async function startImageHost() {
+  const requests = [];
+  const host = await listen(
+    createServer((request, response) => {
+      requests.push(request.url);
+      response.writeHead(404).end();
+    }),
+  );
+  return { ...host, requests };
+}
+
+test("Markdown is drawn, and code is highlighted and copied exactly", async ({ tab, context }) => {
+  await context.grantPermissions(["clipboard-read", "clipboard-write"]);
+  const code = Array.from({ length: 300 }, (_, line) => `fn f${line}() -> &str { "<a&amp;>" }`).join("\n");
+  const table = "| a | b |\n|---|--:|\n| 1<br>2 | `x` |";
+  const text = `# Title\n\n3. R&amp;D, 20~25 or 30~35\n4. ~~gone~~\n\n- [x] done\n\n${table}\n\n\`\`\`rust\n${code}\n\`\`\``;
+  await tab.exchange("show", text);
+  await expect(tab.replies.getByRole("heading")).toHaveText("Title");
+  await expect(tab.replies.locator("ol[start='3'] li")).toHaveText(["R&D, 20~25 or 30~35", "gone"]);
+  await expect(tab.replies.getByRole("img", { name: "Done" })).toBeVisible();
+  await expect(tab.replies.locator("td br")).toHaveCount(1);
+  await expect(tab.replies.locator(".tl-syntax-keyword")).toHaveCount(300);
+  expect(await tab.replies.locator("pre").textContent()).toBe(code);
+  for (const [button, copied] of [
+    ["Copy code", code],
+    ["Copy reply", text],
+  ]) {
+    await tab.button(button).click();
+    await expect.poll(() => tab.page.evaluate(() => navigator.clipboard.readText())).toBe(copied);
+  }
+});
+
+// The host app has no content security policy, so there the components alone must hold.
+for (const where of ["the page", "an app"]) {
+  test(`untrusted output stays text in ${where}`, async ({ tab: page, embed }) => {
+    const tab = where === "the page" ? page : await embed();
+    const { url, requests, close } = await startImageHost();
+    const html = `<img src="${url}/tag.png" onerror="console.error('ran')"><script>console.error('ran')</script>`;
+    const lines = [
+      html,
+      `<iframe src="${url}/frame"></iframe><style>* { color: red }</style>`,
+      "[a](javascript:console.error(1)) [b](JaVa&#x53;cript:console.error(1)) <javascript:console.error(1)>",
+      "[c](data:text/html,hello) [d](/v1/me) [e][ref] ![f](javascript:console.error(1))",
+      "[ref]: vbscript:x",
+      `![chart](${url}/chart.png?secret) [![badge](${url}/badge.png)](${url}/site)`,
+      `\`\`\`html\n${html}\n\`\`\``,
+    ];
+    await tab.exchange(html, lines.join("\n\n"));
+    await expect(tab.replies.locator(".tl-syntax-name").first()).toBeVisible();
+    await expect(tab.said).toHaveText([html]);
+    await expect(tab.replies.locator("p").first()).toHaveText(html);
+    await expect(tab.page.locator(".tl-thread :is(img, script, iframe, style)")).toHaveCount(0);
+    const links = await tab.replies
+      .locator("a")
+      .evaluateAll((all) => all.map(({ href, target, rel }) => ({ href, target, rel })));
+    for (const link of links)
+      expect(link).toMatchObject({ href: expect.stringContaining(url), target: "_blank", rel: /noreferrer/ });
+    await expect(tab.replies.getByRole("link", { name: /^chart/ })).toHaveAttribute("href", `${url}/chart.png?secret`);
+    expect(requests).toEqual([]);
+    await close();
+  });
+}
+
+test("an app can allow chosen images", async ({ embed }) => {
+  const tab = await embed();
+  const { url, requests, close } = await startImageHost();
+  await tab.exchange("show", `![no](${url}/other.png) ![yes](${url}/allowed.png)`);
+  await expect.poll(() => requests).toEqual(["/allowed.png"]);
+  await close();
+});
+
+test("nesting without end does not take the chat down", async ({ tab, faults }) => {
+  await tab.exchange("nest", `${"> ".repeat(5000)}deep`);
+  await expect(tab.replies).toContainText(["deep"]);
+  await tab.exchange("again", "fine");
+  await expect(tab.replies.last()).toHaveText("fine");
+  for (const fault of faults.splice(0)) expect(fault).toContain("Maximum call stack");
+});

@@ -1,0 +1,71 @@
+// The streaming parser against a parse of the whole text. These need no browser.
+import { expect, test } from "@playwright/test";
+import { NOTHING_PARSED, parseGrowing, parseWhole } from "../client/src/ui/markdown/parse.ts";
+
+const many = (count, make, between = "\n") => Array.from({ length: count }, (_, index) => make(index)).join(between);
+const BLOCKS = {
+  paragraph: (size) => many(size, (n) => `Word ${n} is **very bold** or [a link](https://a.example/${n}), 2 > 1.`, " "),
+  chinese: (size) => many(size, () => "这是一个很长的段落，没有空格。", ""),
+  lines: (size) => many(size, (n) => `line ${n} with \`some code\` in it`),
+  list: (size) => many(size, (n) => `${n + 1}. item *${n}*\n     - inner ${n}`),
+  "loose list": (size) => many(size + 1, (n) => `- item ${n}`, "\n\n"),
+  table: (size) => `| a | b |\n|---|--:|\n${many(size, (n) => `| **${n}** | cell ${n} |`)}`,
+  code: (size) => `\`\`\`js\n${many(size, (n) => `let x${n} = "*" + y;${"\n".repeat(n % 3)}`)}\n\`\`\``,
+};
+const SMALL = ["# Heading", "Setext\n===", "> quote\n> more", "---", "~~~\n```\n~~~", "<div>\nhtml\n</div>"];
+
+/** What is drawn: no source, and neighbouring texts as one. */
+function drawn(tokens) {
+  const shown = [];
+  for (const { type, text, tokens: inner, items, rows, href, depth, start } of tokens) {
+    const children = inner ?? items ?? rows?.flat();
+    if (type === "text" && !children && typeof shown.at(-1) === "string") shown[shown.length - 1] += text;
+    else if (type === "text" && !children) shown.push(text);
+    else if (type !== "space") shown.push({ type, href, depth, start, content: children ? drawn(children) : text });
+  }
+  return shown;
+}
+
+function stream(text, step, onFrame = () => {}) {
+  let parsed = NOTHING_PARSED;
+  for (let end = 0; end < text.length; ) {
+    end += step();
+    parsed = parseGrowing(parsed, text.slice(0, end));
+    onFrame(parsed);
+  }
+  return parsed;
+}
+
+test("a text parsed as it arrives equals the text parsed whole", () => {
+  for (let seed = 1; seed <= 40; seed++) {
+    let state = seed * 7919;
+    const below = (limit) => {
+      state = (state * 48271) % 2147483647;
+      return state % limit;
+    };
+    const makers = Object.values(BLOCKS);
+    const block = () =>
+      below(3) ? makers[below(makers.length)](below(5) ? 1 + below(4) : 250) : SMALL[below(SMALL.length)];
+    const text = `${many(8, block, "\n\n")}\n\nThe end.`.replaceAll("\n", below(4) ? "\n" : "\r\n");
+    const { blocks } = stream(text, () => 1 + below(below(2) ? 5 : 200));
+    expect(drawn(blocks), `seed ${seed}`).toEqual(drawn(parseWhole(NOTHING_PARSED, text).blocks));
+  }
+});
+
+for (const [name, make] of Object.entries(BLOCKS)) {
+  test(`only the tail of one huge block is parsed again: ${name}`, () => {
+    let longest = 0;
+    const measure = ({ source, offset }) => {
+      longest = Math.max(longest, source.length - offset);
+    };
+    expect(stream(make(1500), () => 150, measure).blocks).toHaveLength(1);
+    expect(longest).toBeLessThan(2500);
+  });
+}
+
+test("the finished text reuses blocks, unless a late link definition changes them", () => {
+  const text = "First [link][a].\n\nSecond.\n\nThird.\n";
+  const streamed = stream(text, () => 3);
+  expect(parseWhole(streamed, text).blocks[0]).toBe(streamed.blocks[0]);
+  expect(parseWhole(streamed, `${text}\n[a]: https://a.example`).blocks[0].tokens[1].href).toBe("https://a.example");
+});
