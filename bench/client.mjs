@@ -20,6 +20,13 @@ const TOKENS = Array.from({ length: 4000 }, (_, index) => WORDS[index % WORDS.le
 const REPLY = TOKENS.join("");
 const ROUNDS = 5;
 
+/** @param {object} fields */
+const frame = (fields) => JSON.stringify({ conversationId: "a", epoch: 1, ...fields });
+const FRAMES = TOKENS.map((text, index) => ({
+  data: frame({ seq: index + 1, type: "streaming_delta", streamId: "reply", text }),
+}));
+const PARSED_FRAMES = FRAMES.map(({ data }) => ({ data: JSON.parse(data) }));
+
 /**
  * Sets up a chat, and gives a function that streams one reply and gives the text that the subscriber saw last.
  * @typedef {(prior: number) => Promise<() => string | Promise<string>>} Store
@@ -67,19 +74,15 @@ const conversation = (parsing) => async (prior) => {
   let seen;
   client.conversation("a").messages$.subscribe((messages) => (seen = messages.at(-1)));
   const socket = await opened.promise;
-  const frame = (fields) => JSON.stringify({ conversationId: "a", epoch: 1, ...fields });
   const messages = history(prior + 1);
   socket.onmessage({ data: frame({ ...emptySession, type: "snapshot", seq: 0, status: "running", messages }) });
-  const texts = TOKENS.map((text, index) =>
-    frame({ seq: index + 1, type: "streaming_delta", streamId: "reply", text }),
-  );
-  const frames = texts.map((text) => ({ data: parsing ? text : JSON.parse(text) }));
+  const frames = parsing ? FRAMES : PARSED_FRAMES;
   const { parse } = JSON;
+  setImmediate(client.close);
   return () => {
     if (!parsing) JSON.parse = (parsed) => parsed;
     for (const message of frames) socket.onmessage(message);
     JSON.parse = parse;
-    client.close();
     return seen.content;
   };
 };

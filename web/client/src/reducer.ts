@@ -109,7 +109,10 @@ function awaitsModel({ status, streaming, messages }: Session): boolean {
   return last?.role !== "assistant" || (!!last.toolCalls?.length && last.toolCalls.every(hasEnded));
 }
 
-function extendStream(open: Streaming | null, { streamId, text = "", reasoning = "", toolCall }: Delta): Streaming {
+export function extendStream(
+  open: Streaming | null,
+  { streamId, text = "", reasoning = "", toolCall }: Delta,
+): Streaming {
   const before = open?.streamId === streamId ? open : { content: "", reasoning: "", toolCalls: [] as ToolCall[] };
   let { toolCalls } = before;
   if (toolCall) {

@@ -1,5 +1,6 @@
 // What a user gets: the tarball, unpacked outside the checkout.
 import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -24,7 +25,8 @@ beforeAll(async () => {
   await run("tar", ["-xzf", tarball, "-C", installed, "--strip-components=1"]);
   const { dependencies, peerDependencies } = JSON.parse(await readFile(join(installed, "package.json"), "utf8"));
   for (const name of [...Object.keys({ ...dependencies, ...peerDependencies }), "ws"]) {
-    await symlink(here(`../../node_modules/${name}`), join(app, "node_modules", name));
+    const source = [`../node_modules/${name}`, `../../node_modules/${name}`].map(here).find(existsSync);
+    await symlink(source, join(app, "node_modules", name));
   }
 });
 afterAll(() => rm(app, { recursive: true }));
@@ -90,8 +92,8 @@ test.each([
     const client = createClient({ url: process.env.URL, token: process.env.TOKEN, ...${options} });
     const chat = client.conversation();
     chat.send("hi");
-    chat.state$.subscribe(({ status, messages }) => {
-      if (status !== "idle") return;
+    chat.state$.subscribe(({ status, connection, messages }) => {
+      if (status !== "idle" || connection !== "live") return;
       console.log(messages.at(-1).content);
       client.close();
     });`;

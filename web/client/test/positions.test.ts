@@ -73,6 +73,14 @@ test("a 404 that arrives after the conversation was made is ignored", async () =
   expect(texts(chat.getState())).toEqual(["hi"]);
 });
 
+test("a sync that is refused for good is an error, not an endless wait", async () => {
+  const { server, chat } = await watching();
+  server.requests[0].refuse(404, "not_found");
+  await pass(60_000);
+  expect(chat.getState()).toMatchObject({ status: "error", ready: false, error: { code: "not_found" } });
+  expect(server.requests).toHaveLength(1);
+});
+
 test("a delta for a closed stream is dropped", async () => {
   const { server, chat } = await watching({ messages: [message("earlier", "assistant")] });
   server.next("a", delta("bad", "void"));

@@ -60,12 +60,11 @@ overBothTransports((test) => {
     await until(chat, (state) => state.pendingTools.length === 1 && state.connection === "live");
     await chat.decide({ callId: pendingTools[0].callId, decision: "approve" });
     await done(chat);
-    const { stringContaining } = expect;
     expect(world.model.requests).toHaveLength(2);
     expect(results(world.model.requests[1])).toEqual([
       "paid",
-      stringContaining("too much"),
-      stringContaining("tea"),
+      expect.stringContaining("too much"),
+      expect.stringContaining("tea"),
       "free",
     ]);
     await world.settle(chat);

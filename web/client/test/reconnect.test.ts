@@ -1,4 +1,6 @@
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import WebSocket from "ws";
+import { startProxy } from "../../testing/index.ts";
 import { record, seeded, texts } from "./support/values.ts";
 import { overBothTransports, shows, until } from "./support/world.ts";
 
@@ -102,21 +104,23 @@ overBothTransports((test) => {
 
   test("a send whose answer is lost makes one message and one request, across a restart too", async (world) => {
     const { open, direct, model, proxy, restart } = world;
-    const chat = await open("a");
-    // The events would confirm the send, so they are lost too.
+    // Events would confirm the send, so they stay cut off while it goes another way.
+    const detour = await startProxy(world.server.url);
+    onTestFinished(detour.close);
+    const reroute = (url) => (url.endsWith("/messages") ? `${detour.url}/v1/messages` : url);
+    const chat = await open("a", { fetch: (url, init) => fetch(reroute(url), init) });
     proxy.goOffline();
     await until(chat, isOffline);
-    const dropped = proxy.dropAnswer(SEND).then(proxy.goOffline);
-    void proxy.holdRequest(/\/v1\/(ws|events)/);
-    proxy.goOnline();
+    const dropped = detour.dropAnswer(SEND).then(detour.goOffline);
     const sent = chat.send("once");
     await dropped;
     (await model.next()).text("ok").end();
     await until(await direct("a"), (state) => state.status === "idle" && shows("ok")(state));
     await restart();
     expect(chat.getState().messages).toMatchObject([{ content: "once", delivery: "sending" }]);
-    proxy.goOnline();
+    detour.goOnline();
     await sent;
+    proxy.goOnline();
     expect(texts(await until(chat, "idle"))).toEqual(["once", "ok"]);
     expect(model.requests).toHaveLength(1);
     await world.settle(chat);
@@ -191,7 +195,6 @@ overBothTransports((test) => {
   test(
     "a cookie is enough",
     async ({ open, token, transport, turn, settle }) => {
-      const { default: Socket } = await import("ws");
       const headers = { cookie: `session=${token}` };
       const chat = await open("a", {
         token: undefined,
@@ -199,7 +202,7 @@ overBothTransports((test) => {
         WebSocket:
           transport === "sse"
             ? undefined
-            : class extends Socket {
+            : class extends WebSocket {
                 constructor(url, protocols) {
                   super(url, protocols, { headers });
                 }

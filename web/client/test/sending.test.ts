@@ -97,9 +97,10 @@ overBothTransports((test) => {
     await world.settle(chat);
   });
 
-  test("an id that the server refuses is an error, not an endless wait", async ({ tab }) => {
-    const { error } = await until(tab().conversation("not/an id?"), "error");
-    expect([error.status >= 400, error.message]).toEqual([true, expect.stringMatching(/id/i)]);
+  test("an id that cannot exist reaches no other route, and a send to it says why", async ({ open }) => {
+    const chat = await open("../me?");
+    await expect(chat.send("hi")).rejects.toMatchObject({ message: expect.stringContaining("conversationId") });
+    await expect(chat.rename("title")).rejects.toMatchObject({ code: "unknown_conversation" });
   });
 
   test("a failed run is a typed error, and retry replaces its reply", async ({ open, model, settle }) => {

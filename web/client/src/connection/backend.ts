@@ -1,6 +1,7 @@
 import { filter, firstValueFrom, merge, type Observable, skip, timer } from "rxjs";
 import { isTransient, type ThroughlineError } from "../error.js";
 import type { ClientOptions } from "../types.js";
+import type { AgentEvent } from "../wire.generated.js";
 import { createHttp, type Http } from "./http.js";
 import { createLink, type Link } from "./link.js";
 
@@ -16,9 +17,13 @@ export interface Backend extends Http, Link {
   insist<Answer>(method: string, path: string, body?: object, wanted?: () => boolean): Promise<Answer>;
 }
 
-export function createBackend(options: ClientOptions, closed$: Observable<unknown>): Backend {
+export function createBackend(
+  options: ClientOptions,
+  closed$: Observable<unknown>,
+  route: (event: AgentEvent) => void,
+): Backend {
   const http = createHttp(options, closed$);
-  const link = createLink(options, http, closed$);
+  const link = createLink(options, http, closed$, route);
   const until: Backend["until"] = (...streams) => firstValueFrom(merge(closed$, ...streams));
   const reconnected$ = link.connection$.pipe(
     skip(1),

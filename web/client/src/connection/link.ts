@@ -29,7 +29,13 @@ export interface Link {
   backoff(failures: number): number;
 }
 
-export function createLink(options: ClientOptions, http: Http, closed$: Observable<unknown>): Link {
+/** `route` gets each event ahead of `events$`. A plain call spares a token the cost of a subject. */
+export function createLink(
+  options: ClientOptions,
+  http: Http,
+  closed$: Observable<unknown>,
+  route: (event: AgentEvent) => void,
+): Link {
   const { timeoutMs = DEFAULT_TIMEOUT_MS, backoff: { initialMs = 250, maxMs = 15_000 } = {} } = options;
   const Socket = (options.WebSocket as typeof WebSocket | undefined) ?? globalThis.WebSocket;
   const transport = Socket && options.transport !== "sse" ? webSocket(Socket, http) : serverSentEvents(http);
@@ -83,7 +89,11 @@ export function createLink(options: ClientOptions, http: Http, closed$: Observab
     const receive: Receive = (frame) => {
       silences = 0;
       if (!frame || signal.aborted) return;
-      if (frame.type !== "heartbeat") return events$.next(frame);
+      if (frame.type !== "heartbeat") {
+        route(frame);
+        if (events$.observed) events$.next(frame);
+        return;
+      }
       listen(frame.intervalMs);
       liveAt ||= Date.now();
       overdueAt = Date.now() + frame.intervalMs * SILENT_INTERVALS;

@@ -1,4 +1,5 @@
 // A transport only translates. It runs until its signal is aborted, and settles if the connection ends first.
+// Its version is pinned: later ones would add at least 350 bytes to a client that has 10 KB in all.
 import { createParser } from "eventsource-parser";
 import type { AgentEvent } from "../wire.generated.js";
 import type { Http } from "./http.js";

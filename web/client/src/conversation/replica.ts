@@ -2,9 +2,9 @@ import type { Backend } from "../connection/backend.js";
 import { conversationPath } from "../connection/http.js";
 import { PATIENT, type Timer } from "../connection/link.js";
 import { isTransient, type ThroughlineError } from "../error.js";
-import { emptySession, reduceSession } from "../reducer.js";
+import { emptySession, extendStream, reduceSession } from "../reducer.js";
 import type { ConnectionStatus } from "../types.js";
-import type { AgentEvent, MessagePage, Session } from "../wire.generated.js";
+import type { AgentEvent, MessagePage, Session, Streaming } from "../wire.generated.js";
 import { joinHistory } from "./history.js";
 
 /** A copy of one conversation's session, kept in step with the server's by the position rules of the protocol. */
@@ -19,16 +19,21 @@ export interface Replica {
   loadOlder(): Promise<void>;
 }
 
-/**
- * `isNew` is for an id made up here, which needs no sync until something may have happened to it unseen. `changed` is
- * called after each change to the session, and `refused` if the server will not sync it.
- */
+export interface ReplicaObserver {
+  /** The reply in progress has grown, and nothing else has changed. */
+  grown(streaming: Streaming): void;
+  /** Any other change to the session. */
+  changed(event?: AgentEvent): void;
+  /** The server will not sync this conversation. */
+  refused(error: ThroughlineError): void;
+}
+
+/** `isNew` is for an id made up here, which needs no sync until something may have happened to it unseen. */
 export function createReplica(
   { request, insist, backoff }: Backend,
   id: string,
   isNew: boolean,
-  changed: (event?: AgentEvent) => void,
-  refused: (error: ThroughlineError) => void,
+  { grown, changed, refused }: ReplicaObserver,
 ): Replica {
   /** The position of the last event applied. Epochs are never negative. */
   let epoch = -1;
@@ -76,26 +81,32 @@ export function createReplica(
   }
 
   function receive(event: AgentEvent): void {
-    const { session } = replica;
     const ahead = event.epoch - epoch || event.seq - seq;
     if (event.type === "snapshot") {
       if (ahead >= 0) replace(event);
     } else if (event.epoch === epoch && ahead === 1) {
       seq++;
-      if (event.type === "streaming_complete") closedStreams.add(event.streamId);
-      if (event.type === "streaming_delta" && isClosed(event.streamId, session)) return;
-      replica.session = reduceSession(session, event);
-      changed(event);
+      apply(event);
     } else if (ahead > 0 && !syncTimer) {
       sync();
     }
   }
 
-  function isClosed(streamId: string, { streaming, messages }: Session): boolean {
-    return (
-      closedStreams.has(streamId) ||
-      (streaming?.streamId !== streamId && messages.some((message) => message.id === streamId))
-    );
+  function apply(event: AgentEvent): void {
+    const { session } = replica;
+    if (event.type === "streaming_complete") closedStreams.add(event.streamId);
+    if (event.type === "streaming_delta") {
+      const { streamId } = event;
+      if (closedStreams.has(streamId)) return;
+      if (session.streaming?.streamId === streamId) {
+        // Copying the session would be half of a token's cost. The object itself is never shown, only its fields.
+        session.streaming = extendStream(session.streaming, event);
+        return void grown(session.streaming);
+      }
+      if (session.messages.some((message) => message.id === streamId)) return;
+    }
+    replica.session = reduceSession(session, event);
+    changed(event);
   }
 
   async function page(): Promise<void> {

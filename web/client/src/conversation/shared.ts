@@ -34,9 +34,14 @@ export interface SharedConversation extends Pick<Store<ConversationState>, "getS
 }
 
 export function createShared(backend: Registry, id: string, isNew: boolean): SharedConversation {
-  const { getState, select, set, complete } = createStore(initialState(id, isNew));
-  const { update, extendReply } = createView();
-  const replica = createReplica(backend, id, isNew, sessionChanged, publish);
+  const initial = initialState(id, isNew);
+  const { getState, select, set, complete } = createStore(initial);
+  const { update, extendReply } = createView(initial);
+  const replica = createReplica(backend, id, isNew, {
+    grown: (streaming) => set(extendReply(streaming)),
+    changed: sessionChanged,
+    refused: publish,
+  });
   const outbox = createOutbox(backend, replica, publish);
   const runner = createToolRunner(backend, id, hold);
   const holders: ToolOwner[] = [];
@@ -48,13 +53,11 @@ export function createShared(backend: Registry, id: string, isNew: boolean): Sha
 
   function publish(latest = refusal): void {
     refusal = latest;
-    set(update(getState(), { ...replica, ...outbox, refusal, connection: backend.getConnection() }));
+    set(update({ ...replica, ...outbox, refusal, connection: backend.getConnection() }));
   }
 
   function sessionChanged(event?: AgentEvent): void {
     const { session } = replica;
-    const grown = event?.type === "streaming_delta" && extendReply(getState(), session);
-    if (grown) return void set(grown);
     // A user's message is saved just before its run is announced. Its intent spans the two, or `idle` would flash.
     if (!event || event.type === "status_changed" || event.type === "queue_changed") {
       outbox.remove(({ isReflected }) => isReflected(session));

@@ -17,9 +17,9 @@ export interface Facts {
 
 export interface View {
   /** The next state. Whatever has not changed keeps its identity, and so does the state if nothing has. */
-  update(before: ConversationState, facts: Facts): ConversationState;
-  /** The path of a token, which changes nothing but the reply. It gives nothing for the first of a reply. */
-  extendReply(before: ConversationState, session: Session): ConversationState | undefined;
+  update(facts: Facts): ConversationState;
+  /** The path of a token: the next state, when the reply that the last one showed has grown. */
+  extendReply(streaming: Streaming): ConversationState;
 }
 
 export function isUnderway({ status }: Session): boolean {
@@ -31,7 +31,11 @@ export function initialState(id: string, ready: boolean): ConversationState {
   return { ...shown, id, status: "idle", error: null, ready, connection: "connecting" };
 }
 
-export function createView(): View {
+export function createView(initial: ConversationState): View {
+  let state = initial;
+  /** The state after the last update. V8 copies one object many times faster than it copies a copy of a copy. */
+  let base = initial;
+  let replyIndex = 0;
   // The parts of the session that need translating, each with its translation.
   let stream: Streaming | undefined;
   let reply: ConversationMessage | undefined;
@@ -55,7 +59,7 @@ export function createView(): View {
   }
 
   return {
-    update(before, facts) {
+    update(facts) {
       const { session, ready, intents, refusal, connection } = facts;
       const { loading, streaming, browserCalls, ...shown } = session;
       const { messages, decisions, answers, error } = session;
@@ -65,23 +69,25 @@ export function createView(): View {
       const unsaved = intents.flatMap(({ message }) =>
         message && !messages.some(({ id }) => id === message.id) ? message : [],
       );
-      return unlessSame(before, {
+      replyIndex = messages.length;
+      base = state = unlessSame(state, {
         ...shown,
-        id: before.id,
-        messages: unlessSame(before.messages, messages.concat(streaming ? replyFor(streaming) : [], unsaved)),
-        decisions: unlessSame(before.decisions, decisions.concat(intents.flatMap(({ decision }) => decision ?? []))),
-        answers: unlessSame(before.answers, answers.concat(intents.flatMap(({ answer }) => answer ?? []))),
+        id: state.id,
+        messages: unlessSame(state.messages, messages.concat(streaming ? replyFor(streaming) : [], unsaved)),
+        decisions: unlessSame(state.decisions, decisions.concat(intents.flatMap(({ decision }) => decision ?? []))),
+        answers: unlessSame(state.answers, answers.concat(intents.flatMap(({ answer }) => answer ?? []))),
         status,
         error: refusal ?? (status === "error" ? failure : null),
         ready,
         connection,
       });
+      return state;
     },
-    extendReply(before, { messages: { length: index }, streaming }) {
-      if (!streaming || before.messages[index]?.id !== streaming.streamId) return undefined;
-      const messages = before.messages.slice();
-      messages[index] = replyFor(streaming);
-      return { ...before, messages };
+    extendReply(streaming) {
+      const messages = state.messages.slice();
+      messages[replyIndex] = replyFor(streaming);
+      state = { ...base, messages };
+      return state;
     },
   };
 }
