@@ -208,6 +208,13 @@ impl RunError {
     }
 }
 
+/// Lets a hook use `?` on its conversation's state.
+impl From<crate::Refusal> for RunError {
+    fn from(refusal: crate::Refusal) -> Self {
+        Self::new("middleware_failed", refusal.detail)
+    }
+}
+
 /// A message that waits for the runs before it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]

@@ -34,3 +34,7 @@ pub use throughline_server::*;
 pub use throughline_store::{self as store, SqliteStore};
 
 pub use self::{page::chat_page, serve::serve};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/tools.md")]
+struct ToolsGuide;

@@ -166,7 +166,7 @@ impl<D: Decoder> Reply<D> {
 
     fn too_large(&self) -> ModelError {
         let limit = self.endpoint.settings.max_event_bytes;
-        let message = format!("The model sent an event larger than `max_event_bytes`, which is {limit}.");
+        let message = format!("The model sent an event over the limit of {limit} bytes.");
         ModelError::new(ModelErrorKind::InvalidResponse, message)
     }
 

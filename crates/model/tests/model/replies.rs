@@ -150,7 +150,7 @@ async fn an_event_past_the_limit_is_refused_whether_or_not_it_ends() {
         let whole = rig.answer(|it| it.text(&"a".repeat(2001)).finish()).await;
         let endless = rig.answer(|it| _ = it.raw(format!("data: {}", "a".repeat(2001)))).await;
         for error in [whole.error.unwrap(), endless.error.unwrap()] {
-            assert!(error.kind == InvalidResponse && error.message.contains("max_event_bytes"), "{error}");
+            assert!(error.kind == InvalidResponse && error.message.contains("limit of 2000 bytes"), "{error}");
         }
         let many = rig.answer(|it| (0..1000).fold(it, |it, _| it.text("a")).finish()).await;
         assert_eq!((many.text().len(), many.finish()), (1000, Finish::Stop));

@@ -68,10 +68,12 @@ impl Actor<'_> {
             if self.outdated {
                 return Exit::Outdated;
             }
-            if self.may_sleep() && self.home.retire(inbox) {
+            let is_sleepy = self.may_sleep();
+            if is_sleepy && self.home.retire(inbox) {
                 return Exit::Asleep;
             }
-            let due = self.next_due();
+            // A sleepy actor that is still here has a command waiting, which a timer that is past due would starve.
+            let due = self.next_due().filter(|_| !is_sleepy);
             if let Some(due) = due.filter(|due| *due != timer.deadline()) {
                 timer.as_mut().reset(due);
             }

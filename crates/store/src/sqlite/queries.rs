@@ -72,7 +72,7 @@ pub(super) fn find_message(file: &Connection, user: &UserId, id: &MessageId) -> 
         "SELECT name, position, run_id, digest FROM message_ids AS m CROSS JOIN conversations AS c ON c.id = conversation
          WHERE m.id = ? AND m.user_id = ?",
     )?;
-    let found: Option<(String, Position, Option<String>, Option<Vec<u8>>)> =
+    let found: Option<(String, _, Option<String>, _)> =
         find.query_row([&**id, &**user], |row| row.try_into()).optional()?;
     Ok(found.map(|(conversation, position, run, digest)| FoundMessage {
         conversation: conversation.into(),

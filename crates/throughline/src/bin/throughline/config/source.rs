@@ -46,9 +46,9 @@ impl Source {
             std::mem::take(table.get_mut()).into_iter().filter(|(key, _)| wanted(key.get_ref())).collect();
         table.get_mut().iter_mut().try_for_each(|(_, value)| self.fill_in(value))?;
         serde_path_to_error::deserialize(Deserializer::from(table)).map_err(|error| {
-            // The parser's own keys for a spanned value mean nothing to the reader.
-            let keys = error.path().iter().map(ToString::to_string).filter(|key| !key.starts_with(['$', '?', '[']));
-            let cause = format!("{}: {}", Vec::from_iter(keys).join("."), error.inner().message());
+            // The path also holds the parser's own keys for spans, and list indexes, which the line makes needless.
+            let key = error.path().iter().map(ToString::to_string).rfind(|key| !key.starts_with(['$', '?', '[']));
+            let cause = format!("{}: {}", key.unwrap_or_default(), error.inner().message());
             self.fault_at(error.inner().span().unwrap_or_default(), cause)
         })
     }

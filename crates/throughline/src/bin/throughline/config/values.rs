@@ -1,9 +1,18 @@
 //! Kinds of value in the config file. Each is checked as it is read, so that a mistake has its line.
 
-use std::{fmt::Display, num::NonZeroUsize, str::FromStr, time::Duration};
+use std::{
+    fmt::{self, Display},
+    marker::PhantomData,
+    num::NonZeroUsize,
+    str::FromStr,
+    time::Duration,
+};
 
 use bytesize::ByteSize;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, Visitor},
+};
 
 pub(super) type Count = NonZeroUsize;
 
@@ -13,7 +22,22 @@ pub(super) struct Parsed<T>(pub(super) T);
 
 impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.trim().parse().map(Self).map_err(D::Error::custom)
+        deserializer.deserialize_str(Parser(PhantomData))
+    }
+}
+
+/// An error has the value's own line only if it comes from inside a visitor.
+struct Parser<T>(PhantomData<T>);
+
+impl<T: FromStr<Err: Display>> Visitor<'_> for Parser<T> {
+    type Value = Parsed<T>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a string in quotes")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Parsed<T>, E> {
+        text.trim().parse().map(Parsed).map_err(E::custom)
     }
 }
 

@@ -1,0 +1,84 @@
+//! Config files as people write and save them.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_mistake_stops_start_up_with_its_file_line_and_cause() {
+    let model = "[models.main]\nbase_url = \"http://127.0.0.1:1\"\n";
+    for (config, line, cause) in [
+        ("\nlisen = \"x\"", 2, "unknown field `lisen`"),
+        ("Listen = \"127.0.0.1:0\"", 1, "`listen`"),
+        ("listen = 7070", 1, "listen: "),
+        ("listen = \"7070\"", 1, "host:port"),
+        ("\n\nlisten = ", 3, ""),
+        ("idle_timeout = \"soon\"", 1, "idle_timeout: "),
+        ("heartbeat = \"0s\"", 1, "1ms"),
+        ("viewer_grace = \"never\"", 1, "\"off\""),
+        ("allowed_origins = [\n\"https://a.example\",\n\"*\"]", 3, "an origin is"),
+        ("allowed_origins = [\"https://a.example/chat\"]", 1, "no path"),
+        ("[auth]\nsecret = \"${ABSENT}\"", 2, "ABSENT is not set"),
+        ("[auth]\nsecret = \"${not a name}\"", 2, "$${"),
+        ("[auth]\nsecret = \"hunter2\"", 2, "at least 32"),
+        ("[auth]\njwks_url = \"http://127.0.0.1:1\"", 2, "`issuer`"),
+        ("[limits]\nconnections = 0", 2, "connections: "),
+        ("[limits]\nrequest_body = \"big\"", 2, "request_body: "),
+        ("[models.main]\nprovider = \"acme\"", 2, "openai-compatible"),
+        ("[models.main]\nname = \"m\"", 1, "base_url"),
+        ("[models.main]\nbase_url = \"ftp://127.0.0.1\"", 2, "models.main.base_url: "),
+        (&format!("{model}reasoning = \"lots\""), 3, "models.main.reasoning: "),
+        (&format!("{model}[agents.default]\nmodel = \"mian\""), 4, "no [models.mian]; there is: main"),
+        (&format!("{model}[agents.default]\nfallback = [\"spare\"]"), 4, "no [models.spare]"),
+        (&format!("{model}{}[agents.default]", model.replace("main", "other")), 5, "must name its `model`"),
+        ("[agents.default]\ntools = [\"pay\"]", 2, "no [tools.pay]"),
+        ("[agents.default]\nmiddleware = [\"magic\"]", 2, "ask_user"),
+        ("[agents.default]\nmax_steps = 0", 2, "max_steps: "),
+        ("[tools.pay]\nbrowser = true\n[agents.default]\ntools = [\"pay\", \"pay\"]", 3, "used twice"),
+        ("[tools.pay]", 1, "`url` or `browser = true`"),
+        ("[tools.\"pay now\"]\nbrowser = true", 1, "a tool's name"),
+        ("[tools.pay]\nurl = \"/pay\"", 2, "http://"),
+        ("[tools.pay]\nbrowser = true\napproval = []", 3, "\"approve\""),
+        ("[tools.pay]\nbrowser = true\napproval = false\napproval_when = {}", 4, "contradicts"),
+        ("[tools.pay]\nbrowser = true\nparameters = { type = \"string\" }", 3, "\"object\""),
+        ("[tools.pay]\nbrowser = true\nparameters = { type = \"object\", required = 1 }", 3, "tools.pay.parameters: "),
+        ("[tools.pay]\nurl = \"http://127.0.0.1:1\"\nheaders = { key = \"hunter2\\nx\" }", 3, "the header `key`"),
+    ] {
+        let directory = directory_with(config.replace('\n', "\r\n"));
+        let (succeeded, output) = run(throughline(directory.path()).args(["--listen", "127.0.0.1:0"])).await;
+        assert!(!succeeded && !output.contains("hunter2"), "{output}");
+        assert_contains(&output, &format!("throughline.toml:{line}: "));
+        assert_contains(&output, cause);
+    }
+}
+
+#[tokio::test]
+async fn a_schema_that_refers_to_an_address_is_refused_and_nothing_is_fetched() {
+    let endpoint = Endpoint::start().await;
+    let parameters = format!("{{ type = \"object\", \"$ref\" = \"{}/schema\" }}", endpoint.url);
+    let directory = directory_with(format!("[tools.pay]\nbrowser = true\nparameters = {parameters}"));
+    assert!(!run(throughline(directory.path()).arg("check")).await.0);
+    assert_eq!(endpoint.hit_count(), 0);
+}
+
+#[tokio::test]
+async fn a_file_saved_on_windows_in_another_directory_means_the_same() {
+    let (model, parent) = (StandIn::start(Provider::Anthropic).await, TempDir::new().unwrap());
+    let config = format!(
+        "\u{feff}data_dir = \"données\"\nviewer_grace = \"Off\"\n[auth]\nsecret = \"${{SECRET}}\"\n\
+         [models.main]\nprovider = \"Anthropic\"\nname = \"stand-in\"\nbase_url = \"{}/\"\n\
+         [agents.default]\nmiddleware = []\nsystem = \"\"\"\nIt costs $5, ${{WHO}}.\nKeep $${{THIS}}.\"\"\"\n",
+        model.base_url()
+    );
+    fs::create_dir(parent.path().join("réglages")).unwrap();
+    fs::write(parent.path().join("réglages/chat.toml"), config.replace('\n', "\r\n")).unwrap();
+    let variables = [("SECRET", SECRET), ("WHO", "\"Ada\" ${SECRET}"), ("ANTHROPIC_API_KEY", "test-key\r\n")];
+    let server =
+        Process::start(throughline(parent.path()).args(["--config", "réglages/chat.toml"]).envs(variables)).await;
+
+    Api::new(&server.address, String::new()).as_user("ada").say("hi").await;
+    assert_eq!(model.next().await.request.system, "It costs $5, \"Ada\" ${SECRET}.\nKeep ${THIS}.");
+    assert!(parent.path().join("réglages/données/throughline.db").exists());
+}

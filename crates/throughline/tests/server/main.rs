@@ -1,0 +1,26 @@
+//! The server from the outside: the real binary or the embedded router, over real sockets and a real database.
+//!
+//! These are one test program, because each further one would be linked on its own.
+
+mod approvals;
+mod auth;
+mod browser_tools;
+mod cli;
+mod config;
+mod crashes;
+mod http_tools;
+mod jwks;
+mod limits;
+mod middleware;
+mod models;
+mod paging;
+mod questions;
+mod queue;
+mod reconnect;
+mod refusals;
+mod restart;
+mod rust_tools;
+mod sleep;
+mod stop;
+mod support;
+mod websocket;

@@ -1,0 +1,165 @@
+//! Crashes, shutdowns, repeated sends and deletion.
+
+use futures_util::future::join_all;
+use reqwest::Method;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_run_cut_by_kill_9_goes_on_unasked_with_no_spliced_text() {
+    let mut scene = Scene::new("").await;
+    let run = scene.api.say("hi").await;
+    scene.api.say("and then").await;
+    let mut first = scene.model.next().await;
+    first.text("abc");
+    scene.tab.shows("abc").await;
+
+    scene.server.kill().await;
+    let mut start = throughline(scene.directory.path());
+    scene.server = Process::start(start.env("MODEL", scene.model.base_url())).await;
+    let mut second = scene.model.next().await;
+    assert_eq!(history(&second), ["user: hi"]);
+
+    scene.api.address.clone_from(&scene.server.address);
+    scene.reload().await;
+    let session = &scene.tab.session;
+    assert_eq!((session.run.run_id.as_deref(), &session.streaming, session.queued.len()), (Some(&*run), &None, 1));
+    second.text("whole").finish();
+    scene.conclude("next").await;
+    assert_eq!(texts(&scene.tab.session.messages), ["hi", "whole", "and then", "next"]);
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_repeated_send_is_one_message_and_one_request_even_after_a_restart() {
+    let mut scene = Scene::new("").await;
+    let message = json!({ "content": "hi", "messageId": "m1", "whenBusy": "reject" });
+    let answers = join_all((0..8).map(|_| scene.api.send(message.clone()))).await;
+    let first = answers[0].body.clone();
+    assert!(answers.into_iter().all(|answer| answer.ok() == first));
+    scene.conclude("hello").await;
+
+    scene.crash().await;
+    assert_eq!(scene.api.send(message).await.ok(), first);
+    assert_eq!(scene.api.post("/messages", json!({ "content": "hi", "messageId": "m1" })).await.ok(), first);
+    assert_eq!((scene.api.snapshot().await.messages.len(), scene.model.request_count()), (2, 1));
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_send_that_names_no_conversation_can_be_repeated_too() {
+    let scene = Scene::new("").await;
+    let message = json!({ "content": "hi", "messageId": "m1" });
+    let (one, other) =
+        tokio::join!(scene.api.post("/messages", message.clone()), scene.api.post("/messages", message.clone()));
+    let theirs = scene.api.as_user("bob").post("/messages", message).await.ok();
+    assert_eq!(one.ok(), other.body);
+    assert_ne!(theirs["conversationId"], other.body["conversationId"]);
+    assert_eq!(scene.api.get("/conversations").await.ok()["conversations"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_message_id_cannot_be_used_for_another_message() {
+    let mut scene = Scene::new("").await;
+    scene.api.send(json!({ "content": "hi", "messageId": "m1" })).await.ok();
+    scene.conclude("hello").await;
+    for other in [
+        json!({ "content": "bye", "messageId": "m1" }),
+        json!({ "content": "hi", "messageId": "m1", "conversationId": "b" }),
+        json!({ "content": "hello", "messageId": scene.tab.session.messages[1].id }),
+    ] {
+        scene.api.send(other).await.refused(409, "message_id_reused");
+    }
+    scene.api.get("/conversations/b").await.refused(404, "unknown_conversation");
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn on_sigterm_a_short_run_finishes_and_a_long_one_goes_on_after_the_restart() {
+    let mut scene = Scene::with("shutdown_grace = \"2s\"", Provider::OpenAiCompatible, Transport::WebSocket).await;
+    let mut long = scene.ask("long").await;
+    long.text("so far");
+    scene.api.send(json!({ "conversationId": "b", "content": "short" })).await.ok();
+    let (mut short, mut socket) = (scene.model.next().await, browser_socket(&scene.api).await);
+
+    scene.server.terminate().await;
+    eventually(async || Reply::of(scene.api.anonymous(Method::GET, "/readyz")).await.status == 503).await;
+    scene.api.send(json!({ "conversationId": "c", "content": "late" })).await.refused(503, "unavailable");
+    short.text("done").finish();
+    assert_eq!(close_code(&mut socket).await, 1001);
+    scene.tab.closed().await;
+    assert_eq!(scene.tab.session.run.status, Status::Running);
+    assert!(scene.server.exited_cleanly().await);
+
+    scene.start_again().await;
+    assert_eq!(history(&scene.conclude("whole").await), ["user: long"]);
+    assert_eq!(scene.api.get("/conversations/b").await.ok()["messages"][1]["content"], "done");
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_shutdown_waits_for_an_executing_tool_and_keeps_its_result() {
+    let mut scene = Scene::new(&format!("shutdown_grace = \"2s\"\n{TOOLS}")).await;
+    scene.ask("go").await.call("1", "slow", json!({})).finish();
+    let slow = scene.tools.next().await;
+    scene.server.terminate().await;
+    eventually(async || scene.api.get("/conversations/a").await.status == 503).await;
+    slow.respond("made it");
+    assert!(scene.server.exited_cleanly().await);
+    assert_eq!(scene.model.request_count(), 1);
+
+    scene.start_again().await;
+    assert_eq!(results(&scene.conclude("Done.").await), ["made it"]);
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_conversation_deleted_during_a_run_leaves_no_row_and_its_id_starts_afresh() {
+    let mut scene = Scene::new("").await;
+    let mut reply = scene.ask("hi").await;
+    scene.api.say("queued").await;
+    scene.api.rename("a", "A title").await.ok();
+    reply.text("abc");
+    scene.tab.shows("abc").await;
+
+    assert_eq!(scene.api.delete("a").await.status, 204);
+    soon(reply.closed()).await;
+    while scene.tab.next().await != Some(&Event::ConversationDeleted) {}
+    scene.api.get("/conversations/a").await.refused(404, "unknown_conversation");
+    for table in ["conversations", "records", "slots", "message_ids"] {
+        assert_eq!(scene.database().query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)), Ok(0));
+    }
+
+    let (epoch, _) = scene.tab.position.unwrap();
+    scene.api.say("anew").await;
+    assert_eq!(history(&scene.conclude("hello").await), ["user: anew"]);
+    assert!(scene.tab.position.unwrap().0 > epoch && scene.tab.session.title.is_none());
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn while_the_database_is_locked_commands_get_503_and_a_finished_reply_is_not_lost() {
+    let mut scene = Scene::new("").await;
+    let (mut reply, intruder) = (scene.ask("hi").await, scene.database());
+    intruder.execute_batch("BEGIN IMMEDIATE").unwrap();
+    reply.text("hello").finish();
+    scene.tab.shows("hello").await;
+    scene.api.send(json!({ "content": "refused" })).await.refused(503, "unavailable");
+
+    drop(intruder);
+    assert_eq!(texts(&scene.tab.status(Status::Idle).await.messages), ["hi", "hello"]);
+    assert_eq!(scene.model.request_count(), 1);
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_run_whose_agent_is_gone_after_a_restart_ends_with_an_error() {
+    let mut scene = Scene::new("[agents.default]\n[agents.sales]\npublic = true").await;
+    scene.api.send(json!({ "content": "hi", "agent": "sales" })).await.ok();
+    let _unanswered = scene.model.next().await;
+    scene.reconfigure("");
+    scene.crash().await;
+    let session = scene.tab.until(|session| session.run.status == Status::Error).await;
+    assert_eq!(session.run.error.as_ref().unwrap().code, "unknown_agent");
+    scene.finish().await;
+}

@@ -1,0 +1,161 @@
+//! A server with a strict model, a tool endpoint, a user and a tab.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+
+/// `pay` needs approval, `fast` and `slow` do not, and `locate` runs in the browser.
+pub(crate) const TOOLS: &str = r#"
+[tools.pay]
+parameters = { type = "object", properties = { amount = { type = "number" } }, required = ["amount"] }
+url = "${TOOLS}/pay"
+approval = true
+[tools.fast]
+url = "${TOOLS}/fast"
+[tools.slow]
+url = "${TOOLS}/slow"
+[tools.locate]
+browser = true
+[agents.default]
+tools = ["pay", "fast", "slow", "locate"]
+middleware = ["ask_user"]
+"#;
+
+pub(crate) struct Scene<Host = Process> {
+    pub(crate) model: StandIn,
+    pub(crate) tools: Endpoint,
+    pub(crate) server: Host,
+    pub(crate) api: Api,
+    pub(crate) tab: Tab,
+    pub(crate) directory: TempDir,
+}
+
+/// Adds what every scene's config has. `config` may end in more keys for the model.
+pub(crate) fn whole_config(config: &str, provider: Provider) -> String {
+    let (config, model_keys) = config.split_once("[models.main]").unwrap_or((config, ""));
+    let auth = if config.contains("[auth]") { String::new() } else { format!("[auth]\nsecret = \"{SECRET}\"") };
+    let model =
+        format!("provider = \"{provider}\"\nname = \"stand-in\"\nbase_url = \"${{MODEL}}\"\napi_key = \"test-key\"");
+    format!("{config}\n{auth}\n[models.main]\n{model}\n{model_keys}")
+}
+
+impl Scene {
+    pub(crate) async fn new(config: &str) -> Self {
+        Self::with(config, Provider::OpenAiCompatible, Transport::Sse).await
+    }
+
+    pub(crate) async fn with(config: &str, provider: Provider, transport: Transport) -> Self {
+        let (model, tools) = (StandIn::start(provider).await, Endpoint::start().await);
+        let directory = directory_with(whole_config(config, provider));
+        let server = launch(&directory, &model, &tools).await;
+        let api = Api::new(&server.address, String::new()).as_user("ada");
+        Self { tab: Tab::open(&api, transport).await, model, tools, server, api, directory }
+    }
+
+    pub(crate) fn reconfigure(&self, config: &str) {
+        fs::write(self.directory.path().join("throughline.toml"), whole_config(config, Provider::OpenAiCompatible))
+            .unwrap();
+    }
+
+    /// `kill -9`, a new process, and a reload.
+    pub(crate) async fn crash(&mut self) {
+        self.server.kill().await;
+        self.start_again().await;
+    }
+
+    pub(crate) async fn start_again(&mut self) {
+        self.server = launch(&self.directory, &self.model, &self.tools).await;
+        self.api.address.clone_from(&self.server.address);
+        let position = self.tab.position;
+        self.reload().await;
+        assert!(self.tab.position > position, "the epoch went back");
+    }
+
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.directory.path().join("server.log")).unwrap()
+    }
+}
+
+async fn launch(directory: &TempDir, model: &StandIn, tools: &Endpoint) -> Process {
+    Process::start(throughline(directory.path()).env("MODEL", model.base_url()).env("TOOLS", &tools.url)).await
+}
+
+impl Scene<Runtime> {
+    /// The library in this process, with the default agent as `agent` leaves it.
+    pub(crate) async fn embedded(agent: impl FnOnce(Agent) -> Agent) -> Self {
+        Self::tuned(agent, |runtime| runtime).await
+    }
+
+    pub(crate) async fn tuned(
+        agent: impl FnOnce(Agent) -> Agent,
+        tune: impl FnOnce(RuntimeBuilder) -> RuntimeBuilder,
+    ) -> Self {
+        let (model, directory) = (StandIn::start(Provider::OpenAiCompatible).await, TempDir::new().unwrap());
+        let agent = agent(Agent::new(model.settings().connect().unwrap()));
+        let builder = Runtime::builder(SqliteStore::open(directory.path().join(".throughline")).unwrap());
+        let server = tune(builder.agent(DEFAULT_AGENT, agent)).start().await.unwrap();
+        let url = host(Server::new(server.clone(), JwtAuth::hs256(SECRET).unwrap()).into_router()).await;
+        let api = Api::new(url.trim_start_matches("http://"), String::new()).as_user("ada");
+        Self {
+            tab: Tab::open(&api, Transport::Sse).await,
+            model,
+            tools: Endpoint::start().await,
+            server,
+            api,
+            directory,
+        }
+    }
+
+    pub(crate) async fn until_asleep(&self) {
+        eventually(async || self.server.awake_conversations() == 0).await;
+    }
+}
+
+impl<Host> Scene<Host> {
+    /// Sends a message, and gives the model's request.
+    pub(crate) async fn ask(&self, content: &str) -> Exchange {
+        self.api.say(content).await;
+        self.model.next().await
+    }
+
+    /// A whole plain turn.
+    pub(crate) async fn turn(&mut self, content: &str, reply: &str) {
+        self.api.say(content).await;
+        self.conclude(reply).await;
+    }
+
+    /// Answers the model's next request with text, waits for the run's end, and gives that request.
+    pub(crate) async fn conclude(&mut self, reply: &str) -> Exchange {
+        let mut exchange = self.model.next().await;
+        exchange.text(reply).finish();
+        let has_reply = |session: &Session| session.messages.last().is_some_and(|last| &*last.content == reply);
+        while !has_reply(self.tab.status(Status::Idle).await) {}
+        exchange
+    }
+
+    pub(crate) async fn reload(&mut self) {
+        self.tab = Tab::load(&self.api, Transport::Sse).await;
+    }
+
+    pub(crate) fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.directory.path().join(".throughline/throughline.db")).unwrap()
+    }
+
+    /// How every case ends: a tab that watched equals a fresh one, and one more message is answered.
+    pub(crate) async fn finish(mut self) {
+        let fresh = Tab::load(&self.api, Transport::WebSocket).await;
+        while self.tab.position < fresh.position {
+            self.tab.next().await.unwrap();
+        }
+        self.tab.session.trim();
+        assert_eq!(self.tab.session, fresh.session);
+        let stored: MessagePage = serde_json::from_value(self.api.get("/conversations/a/messages").await.ok()).unwrap();
+        assert_eq!(stored.messages, fresh.session.messages);
+
+        self.api.say("one more").await;
+        assert_eq!(history(&self.conclude("the last reply").await).last().unwrap(), "user: one more");
+        assert_eq!(self.model.rejections(), [""; 0]);
+    }
+}

@@ -1,0 +1,64 @@
+//! Commands over the WebSocket. The other modules cover its events.
+
+use futures_util::{SinkExt, StreamExt};
+use tokio_tungstenite::tungstenite::Message as Frame;
+
+use crate::{auth::conversation_routes, support::*};
+
+async fn ask(socket: &mut Socket, request: impl ToString) -> Value {
+    socket.send(Frame::text(request.to_string())).await.unwrap();
+    loop {
+        let frame: Value =
+            serde_json::from_str(soon(socket.next()).await.unwrap().unwrap().to_text().unwrap()).unwrap();
+        if frame["type"] == "reply" {
+            return frame;
+        }
+    }
+}
+
+#[tokio::test]
+async fn commands_get_the_answers_that_their_routes_give() {
+    let mut scene = Scene::new("").await;
+    let socket = &mut browser_socket(&scene.api).await;
+    let sent =
+        ask(socket, json!({ "id": "x", "command": "send_message", "conversationId": "a", "content": "hi" })).await;
+    assert_eq!((&sent["id"], &sent["status"], &sent["body"]["status"]), (&json!("x"), &json!(202), &json!("accepted")));
+    scene.conclude("hello").await;
+
+    for (command, path) in [
+        ("me", "/me"),
+        ("conversations", "/conversations"),
+        ("conversation", "/conversations/a"),
+        ("messages", "/conversations/a/messages"),
+    ] {
+        let reply = ask(socket, json!({ "id": 1, "command": command, "conversationId": "a" })).await;
+        assert_eq!((&reply["status"], &reply["body"]), (&json!(200), &scene.api.get(path).await.ok()));
+    }
+    for (_, path, mut body) in conversation_routes("c").into_iter().filter(|(method, ..)| method == "POST") {
+        body["conversationId"] = "absent".into();
+        body["command"] = path.rsplit('/').next().unwrap().replace('-', "_").into();
+        assert_eq!(ask(socket, body).await["body"]["code"], "unknown_conversation");
+    }
+    assert_eq!(ask(socket, json!({ "command": "rename", "conversationId": "a", "title": "Hi" })).await["status"], 204);
+    assert_eq!(scene.api.snapshot().await.title.as_deref(), Some("Hi"));
+    assert_eq!(ask(socket, json!({ "command": "delete", "conversationId": "a" })).await["status"], 204);
+    scene.api.get("/conversations/a").await.refused(404, "unknown_conversation");
+}
+
+#[tokio::test]
+async fn a_bad_frame_gets_a_problem_and_only_an_oversized_one_closes_the_socket() {
+    let scene = Scene::new("[limits]\nrequest_body = 1000").await;
+    let socket = &mut browser_socket(&scene.api).await;
+    for (frame, status, cause) in [
+        ("{", 400, "not valid JSON"),
+        (r#"{"id":1}"#, 422, "`command`"),
+        (r#"{"id":1,"command":"dance"}"#, 422, "`dance`"),
+        (r#"{"id":1,"command":"cancel"}"#, 422, "`conversationId`"),
+    ] {
+        let reply = ask(socket, frame).await;
+        assert_eq!(reply["status"], status);
+        assert_contains(reply["body"]["detail"].as_str().unwrap(), cause);
+    }
+    socket.send(Frame::text("x".repeat(1001))).await.unwrap();
+    assert_eq!(close_code(socket).await, 1009);
+}
