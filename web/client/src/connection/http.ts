@@ -37,8 +37,8 @@ export function createHttp(options: ClientOptions, closed$: Observable<unknown>)
       ...init,
       headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
       credentials: token ? undefined : "include",
-      // Chromium makes a request wait for a cacheable one to the same URL, and an event stream never ends.
-      cache: "no-store",
+      // Chromium makes a read wait for a cacheable one of the same URL, and an event stream never ends.
+      cache: init.body ? undefined : "no-store",
     });
     const { ok, status } = response;
     if (ok) return response;
