@@ -160,7 +160,7 @@ test("events confirm a send whose answer never comes, so Stop and the next send 
 });
 
 test.each(Array.from({ length: 60 }, (_, seed) => seed))(
-  "through drops, duplicates and reconnects, every state shown is one that the server had (seed %i)",
+  "through drops, duplicates and reconnects, the states shown are the server's, in its order (seed %i)",
   async (seed) => {
     const stories = readStories();
     const { initial, steps } = stories[seed % stories.length];
@@ -170,8 +170,8 @@ test.each(Array.from({ length: 60 }, (_, seed) => seed))(
     // A reply in progress is dated by the client that first saw it.
     const digest = ({ connection, messages, ...rest }) =>
       JSON.stringify([rest, messages.map((message) => (message.streaming ? { ...message, createdAt: 0 } : message))]);
-    const history = new Set();
-    truth.chat.state$.subscribe((state) => history.add(digest(state)));
+    const history = [];
+    truth.chat.state$.subscribe((state) => history.push(digest(state)));
     const states = record(chat.state$);
     const sent = [];
     const inFlight = [];
@@ -216,6 +216,10 @@ test.each(Array.from({ length: 60 }, (_, seed) => seed))(
     }
 
     expect(digest(chat.getState())).toEqual(digest(truth.chat.getState()));
-    expect(states.map(digest).filter((shown) => !history.has(shown))).toEqual([]);
+    let reached = 0;
+    for (const shown of states) {
+      reached = history.indexOf(digest(shown), reached);
+      expect(reached).not.toBe(-1);
+    }
   },
 );
