@@ -5,6 +5,7 @@ mod endpoint;
 mod failure;
 mod reply;
 mod secrets;
+mod surrogates;
 
 use std::{marker::PhantomData, sync::Arc, time::Duration};
 

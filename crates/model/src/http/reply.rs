@@ -17,7 +17,7 @@ use sse_stream::{Sse, SseByteStream};
 use throughline_core::Chunk;
 use tokio::time::{Instant, Sleep};
 
-use super::endpoint::Endpoint;
+use super::{endpoint::Endpoint, surrogates::Surrogates};
 use crate::{
     ModelError, ModelErrorKind,
     formats::{Decoder, Fault, Output, Progress},
@@ -34,6 +34,7 @@ pub(super) struct Reply<D> {
     endpoint: Arc<Endpoint>,
     state: State,
     decoder: D,
+    surrogates: Surrogates,
     output: Output,
     /// Set once, and moved only when it fires too early or the deadline comes closer.
     timer: Option<Pin<Box<Sleep>>>,
@@ -102,6 +103,7 @@ impl<D: Decoder> Reply<D> {
             endpoint,
             state: State::Opening(response),
             decoder: D::default(),
+            surrogates: Surrogates::default(),
             timer: None,
             last_progress: Instant::now(),
             has_output: false,
@@ -149,7 +151,10 @@ impl<D: Decoder> Reply<D> {
         let decoded = match event.event.as_deref() {
             Some("error") => Err(Fault::Reported),
             Some("ping" | "keepalive") => Ok(()),
-            _ => self.decoder.decode(data, &mut self.output),
+            _ => match self.decoder.decode(data, &mut self.output) {
+                Err(Fault::Malformed) => self.decoder.decode(&self.surrogates.rejoin(data), &mut self.output),
+                decoded => decoded,
+            },
         };
         decoded.map_err(|fault| match fault {
             Fault::Reported => self.endpoint.reported(data),

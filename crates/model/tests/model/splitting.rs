@@ -37,6 +37,29 @@ async fn play(provider: Provider, mut bytes: &[u8], sizes: &[usize]) -> Reply {
     reply.await.unwrap()
 }
 
+#[tokio::test]
+async fn a_character_cut_in_two_between_events_is_whole_again() {
+    for provider in Provider::ALL {
+        let stream = record(provider, &["a<", ">\\ud83d<", ">🌍\""].map(String::from)).await;
+        let stream = stream.replace('<', r"\ud83d").replace('>', r"\uDE00");
+        let reply = play(provider, stream.as_bytes(), &[4096]).await;
+        assert_eq!((reply.text(), reply.reasoning()), ("a😀\\ud83d😀🌍\"", "a😀\\ud83d😀🌍\""));
+    }
+}
+
+#[tokio::test]
+async fn a_character_cut_in_two_inside_arguments_is_whole_again_and_half_of_one_is_an_error() {
+    let arguments =
+        |text| json!({"choices": [{"delta": {"tool_calls": [{"function": {"name": "f", "arguments": text}}]}}]});
+    for (start, calls) in [(r#"{"x":"<"#, json!([[null, "f", {"x": "😀"}]])), (r#"{"x":""#, json!([[null, "f", null]]))]
+    {
+        let stream = sse(&[arguments(start), arguments(r#">"}"#), json!("[DONE]")]);
+        let stream = stream.replace('<', r"\ud83d").replace('>', r"\ude00");
+        let reply = play(Provider::OpenAiCompatible, stream.as_bytes(), &[4096]).await;
+        assert_eq!((reply.call_list(), reply.error.is_none()), (calls, start.ends_with('<')));
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
