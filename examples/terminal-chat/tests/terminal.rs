@@ -16,6 +16,10 @@ use tokio::{
 struct Terminal(Child);
 
 impl Terminal {
+    fn start(mut command: Command) -> Self {
+        Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap())
+    }
+
     async fn enter(&mut self, line: &str) {
         self.0.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).await.unwrap();
     }
@@ -40,8 +44,7 @@ async fn a_reply_streams_stops_on_ctrl_c_and_can_be_retried() {
     command.args(["anthropic:stand-in", &model.base_url()]).env("ANTHROPIC_API_KEY", KEY);
     let proxy = StandIn::start(Provider::Anthropic).await;
     command.env("HTTP_PROXY", proxy.base_url()).env_remove("NO_PROXY").env_remove("no_proxy");
-    let mut terminal =
-        Terminal(command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap());
+    let mut terminal = Terminal::start(command);
 
     terminal.enter("count").await;
     let mut counting = model.next().await;
@@ -68,4 +71,18 @@ async fn a_reply_streams_stops_on_ctrl_c_and_can_be_retried() {
     terminal.0.stdin.take();
     assert!(terminal.0.wait().await.unwrap().success());
     assert_eq!(proxy.connection_count(), 0, "loopback does not go through a proxy");
+}
+
+#[tokio::test]
+async fn plain_http_to_another_host_needs_no_tls_roots() {
+    // The stand-in is the proxy, so the name is never looked up.
+    let proxy = StandIn::start(Provider::Anthropic).await;
+    let mut command = Command::new(env!("CARGO_BIN_EXE_terminal-chat"));
+    command.args(["anthropic:stand-in", "http://model.invalid/v1"]).env_clear();
+    command.envs([("ANTHROPIC_API_KEY", KEY), ("HTTP_PROXY", &proxy.base_url()), ("SSL_CERT_FILE", "/dev/null")]);
+    let mut terminal = Terminal::start(command);
+
+    terminal.enter("hi").await;
+    proxy.next().await.text("Hello").finish();
+    terminal.shows("> Hello\n> ").await;
 }

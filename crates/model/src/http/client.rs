@@ -16,14 +16,14 @@ static LOOPBACK_TLS: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| builde
 
 pub(super) enum Transport {
     Shared(&'static LazyLock<reqwest::Result<Client>>),
-    /// Plain HTTP to this machine, which needs no roots and works where there are none.
-    Local(reqwest::Result<Client>),
+    /// Plain HTTP, which needs no roots and works where there are none.
+    Plain(reqwest::Result<Client>),
 }
 
 impl Transport {
     pub(super) fn to(url: &Url) -> Self {
         match (is_loopback(url), url.scheme()) {
-            (true, "http") => Self::Local(http_client(url).build()),
+            (_, "http") => Self::Plain(http_client(url).build()),
             (true, _) => Self::Shared(&LOOPBACK_TLS),
             (false, _) => Self::Shared(&REMOTE),
         }
@@ -32,7 +32,7 @@ impl Transport {
     pub(super) fn client(&self) -> Result<&Client, &reqwest::Error> {
         match self {
             Self::Shared(client) => client.as_ref(),
-            Self::Local(client) => client.as_ref(),
+            Self::Plain(client) => client.as_ref(),
         }
     }
 }
@@ -41,7 +41,7 @@ impl Transport {
 #[doc(hidden)]
 pub fn http_client(url: &Url) -> ClientBuilder {
     let builder = if is_loopback(url) { builder().no_proxy() } else { builder() };
-    if is_loopback(url) && url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
 }
 
 fn builder() -> ClientBuilder {
