@@ -58,7 +58,6 @@ fn read_block(role: &str, block: &Value, seen: &mut Seen, issued: &Issued) -> Re
             let id = text_at(block, "id")?;
             let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
             require(is_plain, format_args!("the call id `{id}` does not match ^[a-zA-Z0-9_-]+$"))?;
-            require(!seen.tools.is_empty(), "a request with `tool_use` blocks must define `tools`")?;
             seen.add_to_reply(Piece::Call(SeenCall::new(id, block, block["input"].clone())?));
         }
         _ => return Err(format!("unexpected {role} block {block}")),
@@ -88,6 +87,7 @@ impl Dialect for Anthropic {
         require(seen.headers.contains_key("anthropic-version"), "the `anthropic-version` header is required")?;
         require(body["stream"] == true, "`stream` must be true")?;
         let budget = body["thinking"]["budget_tokens"].as_u64();
+        require(budget.is_none_or(|budget| budget >= 1024), "`budget_tokens` must be 1024 or more")?;
         require(body["max_tokens"].as_u64() > budget, "`max_tokens` is required, and must exceed the budget")?;
         seen.system = text_at(body, "system").unwrap_or_default();
         items(&body["tools"]).iter().try_for_each(|tool| seen.add_tool(tool, "input_schema"))?;
@@ -98,9 +98,6 @@ impl Dialect for Anthropic {
                 seen.start_reply();
             }
             blocks.iter().try_for_each(|block| read_block(&role, block, seen, issued))?;
-        }
-        if body["tool_choice"]["type"] == "none" {
-            seen.tools.clear();
         }
         Ok(())
     }

@@ -79,7 +79,8 @@ async fn a_model_that_lacks_one_thinking_mode_gets_the_other() {
         ),
     ];
     for (setting, complaint, mode) in cases {
-        let rig = Rig::with(Anthropic, |settings| settings.reasoning = setting.parse().ok()).await;
+        let rig =
+            Rig::with(Anthropic, |it| (it.reasoning, it.max_output_tokens) = (setting.parse().ok(), Some(2001))).await;
         let _reply = rig.ask();
         rig.server.next().await.refuse(400, json!({"error": {"message": complaint}}));
         assert_eq!(rig.server.next().await.request.body["thinking"]["type"], mode);

@@ -2,8 +2,6 @@
 
 mod decoder;
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 use serde_json::{Value, json};
 use throughline_core::{AnsweredCall, AssistantTurn, JsonObject, Part, Turn};
@@ -39,7 +37,8 @@ impl Format for Anthropic {
             _ if !ask.concedes(Concession::OtherThinkingMode) => reasoning,
             Reasoning::Off => reasoning,
             Reasoning::Effort(effort) => {
-                Reasoning::Budget(effort.tokens().min(settings.max_output_tokens.map_or(u32::MAX, |most| most / 2)))
+                let most = settings.max_output_tokens.map_or(u32::MAX, |most| most / 2);
+                Reasoning::Budget(effort.tokens().min(most).max(Effort::Minimal.tokens()))
             }
             Reasoning::Budget(tokens) => Reasoning::Effort(Effort::for_tokens(tokens)),
         });
@@ -55,9 +54,8 @@ impl Format for Anthropic {
             }
             Reasoning::Budget(_) | Reasoning::Off => json!({"type": "disabled"}),
         });
-        let offered = ask
+        let tools = ask
             .tools(|tool, schema| json!({"name": tool.name, "description": tool.description, "input_schema": schema}));
-        let withdrawn = offered.is_none().then(|| tools_in_history(ask)).filter(|tools| !tools.is_empty());
         json!({
             "model": settings.name,
             "stream": true,
@@ -68,8 +66,7 @@ impl Format for Anthropic {
             "stop_sequences": ask.stop(),
             "thinking": thinking,
             "output_config": output_config,
-            "tool_choice": withdrawn.is_some().then(|| json!({"type": "none"})),
-            "tools": offered.or(withdrawn),
+            "tools": tools,
         })
     }
 
@@ -153,11 +150,4 @@ fn continues_without_thinking(ask: &Ask<'_>) -> bool {
     let round = ask.request.turns.iter().rev().skip_while(|turn| as_reply(turn).is_none()).map_while(as_reply);
     let first = round.take_while(|turn| !turn.calls.is_empty()).last();
     first.is_some_and(|turn| !matches!(ask.parts(turn).first(), Some(Part::Opaque(_))))
-}
-
-/// A history with calls needs some tools to be declared, even when none is on offer.
-fn tools_in_history(ask: &Ask<'_>) -> Vec<Value> {
-    let calls = ask.request.turns.iter().filter_map(as_reply).flat_map(|turn| &turn.calls);
-    let names: BTreeSet<&str> = calls.map(|call| &*call.name).collect();
-    names.into_iter().map(|name| json!({"name": name, "input_schema": {"type": "object", "properties": {}}})).collect()
 }
