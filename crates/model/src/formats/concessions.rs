@@ -10,14 +10,16 @@ pub(crate) enum Concession {
     AllReasoningText,
     /// Send no reasoning text back.
     NoReasoningText,
+    /// The same as a guess. That the next request gets through does not show that it was right.
+    NoReasoningTextOnce,
     /// Name the output limit `max_completion_tokens`.
     MaxCompletionTokens,
     /// Leave out `stream_options`.
     NoStreamOptions,
     /// Replace call ids by numbers of nine digits.
     ShortCallIds,
-    /// Put a reply between a result and a user message.
-    ReplyAfterResults,
+    /// Put a reply before a user message that follows a result or another user message.
+    AlternatingRoles,
     /// Do not ask for encrypted reasoning.
     NoEncryptedReasoning,
     /// Do not ask for a summary of the reasoning.
@@ -49,7 +51,7 @@ impl Concessions {
 
     /// Those that are about the model, and not about one conversation.
     pub(crate) fn lasting(self) -> Self {
-        self.without(Concession::NoSignedData)
+        self.without(Concession::NoSignedData).without(Concession::NoReasoningTextOnce)
     }
 
     fn without(self, concession: Concession) -> Self {

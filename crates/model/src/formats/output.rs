@@ -24,6 +24,12 @@ pub(crate) enum Fault {
     Failed(ModelErrorKind, &'static str),
 }
 
+impl Fault {
+    /// The call itself is withheld, so there is nothing to answer with an error result. Another try may do.
+    pub(super) const INVALID_CALL: Self =
+        Self::Failed(ModelErrorKind::ServerError, "The model wrote a tool call that is not valid.");
+}
+
 impl From<serde_json::Error> for Fault {
     fn from(_: serde_json::Error) -> Self {
         Self::Malformed

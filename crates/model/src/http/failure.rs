@@ -35,7 +35,14 @@ const SIGNS: &[(ModelErrorKind, &[&str])] = &[
         ],
     ),
     (NotFound, &["model_not_found", "deploymentnotfound", "not a valid model", "invalid model", "model not exist"]),
+    // Groq's 400 for a call that the model got wrong, which another try may not.
+    (ServerError, &["tool_use_failed"]),
+    // OpenRouter's 404 for a feature that a model lacks, and llama.cpp's 500 for a history that its template refuses.
+    (InvalidRequest, &["no endpoints found that", "roles must alternate"]),
 ];
+
+/// Where an error starts to repeat the request or the reply. What follows may be the system prompt, and is no sign.
+const ECHOES: [&str; 4] = ["'input':", "\"input\":", "input_value=", "\"failed_generation\":"];
 
 /// The status that an error inside a 200 stream stands for, by a part of its type or code.
 const IMPLIED_STATUSES: &[(&str, u16)] = &[
@@ -68,12 +75,13 @@ impl Report {
             error.unwrap_or(json).clone()
         };
         let error = json.as_ref().map(nested).unwrap_or_default();
-        let message = ["/metadata/raw", "/message", "/error", "/detail", "/detail/0/msg", ""]
+        let message = ["/metadata/raw", "/message", "/message/detail/0/msg", "/error", "/detail", "/detail/0/msg", ""]
             .iter()
             .find_map(|place| error.pointer(place)?.as_str())
             .or((json.is_none() && !body.trim_start().starts_with('<')).then_some(body));
         let text = if json.is_some() { error.to_string() } else { body.to_owned() };
-        Self { text: text.to_lowercase(), message: message.unwrap_or_default().to_owned(), error }
+        let message = before_echo(message.unwrap_or_default()).to_owned();
+        Self { text: before_echo(&text).to_lowercase(), message, error }
     }
 
     fn implied_status(&self) -> u16 {
@@ -99,7 +107,7 @@ impl Report {
             (408 | 504, _) => Timeout,
             (413, _) => ContextLength,
             (429, _) => RateLimited,
-            (503 | 529, _) => Overloaded,
+            (498 | 503 | 529, _) => Overloaded,
             (500.., _) if message.contains("overloaded") => Overloaded,
             (409 | 500.., _) => ServerError,
             _ => InvalidRequest,
@@ -177,6 +185,10 @@ impl Endpoint {
             if quote.is_empty() { format!("{cause}{status_note}.") } else { format!("{cause}{status_note}: {quote}") };
         ModelError { kind, message, retry_after: report.retry_delay() }
     }
+}
+
+fn before_echo(text: &str) -> &str {
+    &text[..ECHOES.iter().filter_map(|echo| text.find(echo)).min().unwrap_or(text.len())]
 }
 
 pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {

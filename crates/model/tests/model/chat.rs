@@ -27,6 +27,7 @@ fn fragment(row: &Value) -> Value {
 async fn calls_are_told_apart_whatever_happens_to_their_indexes_ids_and_names() {
     let (x, y) = (r#"{"x":1}"#, r#"{"y":2}"#);
     let two = json!([["a", "f", {"x": 1}], ["b", "f", {"y": 2}]]);
+    let two_tools = json!([["a", "f", {}], ["a", "g", {}]]);
     let one = |id: Value| json!([[id, "f", {"x": {"s": "}\"{"}}]]);
     let (start, middle, end) = (r#"{"x":"#, r#"{"s":"}\"{"}"#, "}");
     let cases = [
@@ -47,6 +48,11 @@ async fn calls_are_told_apart_whatever_happens_to_their_indexes_ids_and_names() 
             json!([[null, "f", {"x": 1}], [null, "f", {"y": 2}]]),
         ),
         ("sent again", json!([[0, "a", "f", x], [0, "a", "f", x], [0, "", "f", ""]]), json!([["a", "f", {"x": 1}]])),
+        ("respelled", json!([[0, "a", "f", x], [0, "a", "f", "{ \"x\": 1 }"]]), json!([["a", "f", {"x": 1}]])),
+        ("one id, two tools", json!([[0, "a", "f", "{}"], [0, "a", "g", "{}"]]), two_tools.clone()),
+        ("one id, two bare tools", json!([[0, "a", "f", ""], [0, "a", "g", ""]]), two_tools),
+        ("placeholder first", json!([[0, "a", "f", "{}"], [0, "a", "f", x]]), json!([["a", "f", null]])),
+        ("placeholder last", json!([[0, "a", "f", x], [0, "a", "f", "{}"]]), json!([["a", "f", null]])),
         ("empty ids", json!([[0, "a", "f", start], [0, "", "", middle], [0, null, null, end]]), one(json!("a"))),
         (
             "no id, repeated name",
@@ -75,6 +81,15 @@ async fn either_a_finish_reason_or_done_makes_a_reply_whole() {
 }
 
 #[tokio::test]
+async fn a_call_that_was_cut_off_before_its_arguments_does_not_run() {
+    let rig = Rig::new(OpenAiCompatible).await;
+    for reason in ["length", "model_length", "model_context_window_exceeded", "repetition", "sensitive"] {
+        let reply = rig.replay(&[fragment(&json!([0, "a", "f", ""])), finish(reason), done()]).await;
+        assert_eq!(reply.call_list(), json!([["a", "f", null]]), "{reason}");
+    }
+}
+
+#[tokio::test]
 async fn errors_inside_the_stream_come_in_many_shapes() {
     let rig = Rig::new(OpenAiCompatible).await;
     let cases = [
@@ -84,6 +99,10 @@ async fn errors_inside_the_stream_come_in_many_shapes() {
         (json!({"object": "error", "message": "bad", "code": 400}), InvalidRequest),
         (finish("error"), ServerError),
         (finish("insufficient_system_resource"), Overloaded),
+        (finish("abort"), Interrupted),
+        (finish("network_error"), Interrupted),
+        (finish("function_call_filter: MALFORMED_FUNCTION_CALL"), ServerError),
+        (json!({"error": {"type": "invalid_request_error", "code": "tool_use_failed"}}), ServerError),
     ];
     for (event, kind) in cases {
         assert_eq!(rig.replay(&[event.clone(), done()]).await.kind(), Some(kind), "{event}");
@@ -135,7 +154,33 @@ async fn reasoning_text_goes_back_on_tool_turns_in_its_own_field_until_the_host_
     for field in ["reasoning_content", "reasoning"] {
         let (host, rig) = after_a_call(&[delta(json!({field: "h"})), delta(json!({field: "m"}))]).await;
         assert_eq!(accepted_after(&host, &rig, &[]).await["messages"][1][field], "hm");
-        assert_eq!(accepted_after(&host, &rig, &["Unknown field"]).await["messages"][1].get(field), None);
+        let complaint = format!("property '{field}' is unsupported");
+        assert_eq!(accepted_after(&host, &rig, &[&complaint]).await["messages"][1].get(field), None);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_that_names_no_field_costs_only_that_request_its_reasoning_text() {
+    let (host, rig) = after_a_call(&[delta(json!({"reasoning_content": "hm"}))]).await;
+    for complaint in ["Unknown field", "`reasoning_effort` is not available just now"] {
+        let reply = rig.ask();
+        assert_eq!(host.answer(400, complaint).await["messages"][1]["reasoning_content"], "hm");
+        assert_eq!(host.answer(200, sse(&[done()])).await["messages"][1].get("reasoning_content"), None);
+        assert_eq!(reply.await.unwrap().error, None);
+    }
+    assert_eq!(accepted_after(&host, &rig, &[]).await["messages"][1]["reasoning_content"], "hm");
+}
+
+#[tokio::test]
+async fn a_template_that_demands_alternating_roles_gets_a_reply_where_there_was_none() {
+    for status in [400, 500] {
+        let (host, mut rig) = after_a_call(&[]).await;
+        let reply = rig.say("stopped before any text").say("again").ask();
+        host.answer(status, json!({"error": {"message": "Conversation roles must alternate user/assistant"}})).await;
+        let body = host.answer(200, sse(&[done()])).await;
+        let roles: Vec<_> = body["messages"].as_array().unwrap().iter().map(|message| &message["role"]).collect();
+        assert_eq!(roles, ["user", "assistant", "tool", "assistant", "user", "assistant", "user"]);
+        assert_eq!(reply.await.unwrap().error, None);
     }
 }
 

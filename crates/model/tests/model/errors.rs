@@ -104,15 +104,19 @@ async fn refusals_are_told_apart() {
         (400, error("", "x/y is not a valid model ID"), NotFound),
         (400, error("", "Your credit balance is too low to access the API."), QuotaExhausted),
         (400, error("", "temperature is out of range"), InvalidRequest),
+        (400, error("tool_use_failed", "Failed to call a function."), ServerError),
         (402, String::new(), QuotaExhausted),
         (403, error("", "Country not supported"), Unauthorized),
         (404, json!({"error": "model \"x\" not found, try pulling it first"}).to_string(), NotFound),
         (404, "<html>No such model page</html>".into(), WrongAddress),
+        (404, error("404", "No endpoints found for x/y."), NotFound),
+        (404, error("404", "No endpoints found that support tool use."), InvalidRequest),
         (405, String::new(), WrongAddress),
         (408, String::new(), Timeout),
         (409, String::new(), ServerError),
         (429, error("insufficient_quota", "You exceeded your current quota"), QuotaExhausted),
         (429, error("429", "You exceeded your current quota. Please retry in 3s."), RateLimited),
+        (498, String::new(), Overloaded),
         (502, "<html>Bad gateway</html>".into(), ServerError),
         (529, String::new(), Overloaded),
     ];
@@ -136,6 +140,23 @@ async fn what_a_provider_says_is_quoted_without_secrets() {
         error.message,
         format!("The model's provider refused the request (HTTP 400): Bad {}at https://host/v1", "[hidden] ".repeat(5))
     );
+}
+
+#[tokio::test]
+async fn what_an_error_repeats_of_the_request_is_neither_quoted_nor_taken_for_the_cause() {
+    let prompt = "Private: never say invalid model";
+    let bodies = [
+        json!({"message": format!("[{{'msg': 'Not permitted', 'input': {{'content': '{prompt}'}}}}]")}),
+        json!({"message": format!("Not permitted [type=value_error, input_value='{prompt}']")}),
+        json!({"message": {"detail": [{"msg": "Not permitted", "input": prompt}]}}),
+        json!({"error": {"message": "Not permitted", "failed_generation": prompt}}),
+    ];
+    let rig = Rig::new(Provider::OpenAiCompatible).await;
+    for body in bodies {
+        let error = rig.answer(|it| it.refuse(422, &body)).await.error.unwrap();
+        assert_eq!(error.kind, InvalidRequest, "{body}");
+        assert!(error.message.contains("Not permitted") && !error.message.contains("Private"), "{error}");
+    }
 }
 
 #[tokio::test]

@@ -49,7 +49,7 @@ impl Calls {
         let by_id = self.0.iter().rposition(|call| id.is_some() && call.id == id && fits(call));
         let known = by_id.or_else(|| self.0.iter().rposition(fits));
         // Taking a call that is sent twice for two would run its tool twice.
-        if by_id.is_some_and(|place| self.0[place].nesting.is_closed && self.0[place].arguments == arguments) {
+        if by_id.is_some_and(|place| self.0[place].is_repeated_by(&name, &arguments)) {
             return;
         }
         let place = known.filter(|&place| !self.0[place].is_followed_by(&id, &name, &arguments)).unwrap_or_else(|| {
@@ -72,21 +72,36 @@ impl Calls {
 }
 
 impl Call {
+    /// Whether a fragment with this call's id and index only says it again, in whatever spelling.
+    fn is_repeated_by(&self, name: &Option<String>, arguments: &str) -> bool {
+        let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
+        self.nesting.is_closed
+            && !differs(&self.name, name)
+            && arguments.trim_start().starts_with('{')
+            && parsed(arguments).is_some_and(|again| parsed(&self.arguments) == Some(again))
+    }
+
     /// Whether a fragment at this call's index starts another call.
     fn is_followed_by(&self, id: &Option<String>, name: &Option<String>, arguments: &str) -> bool {
-        let differs = |known: &Option<String>, new: &Option<String>| known.is_some() && new.is_some() && known != new;
-        let (new_id, new_name) = (differs(&self.id, id), differs(&self.name, name));
         let first_character = arguments.trim_start().chars().next();
         let opens = first_character == Some('{');
-        if self.nesting.is_closed {
-            new_name || (opens && name.is_some()) || (new_id && (name.is_some() || first_character.is_some()))
-        } else if new_id {
-            // Some hosts make up an id for every fragment, so a new one has to come with a call's beginning.
-            new_name || (name.is_some() && (opens || first_character.is_none()))
+        if differs(&self.name, name) {
+            true
+        } else if !differs(&self.id, id) {
+            // `{}` beside real arguments may be a placeholder. Joined, they are not valid, and nothing runs.
+            let is_doubtful = id.is_some() && [arguments, &self.arguments].iter().any(|text| text.trim() == "{}");
+            self.nesting.is_closed && opens && name.is_some() && !is_doubtful
+        } else if self.nesting.is_closed {
+            name.is_some() || first_character.is_some()
         } else {
-            new_name && id.is_none()
+            // Some hosts make up an id for every fragment, so a new one has to come with a call's beginning.
+            name.is_some() && (opens || first_character.is_none())
         }
     }
+}
+
+fn differs(known: &Option<String>, new: &Option<String>) -> bool {
+    known.is_some() && new.is_some() && known != new
 }
 
 /// Follows JSON text far enough to tell when its outermost object has closed.

@@ -96,8 +96,14 @@ impl Decoder for ChatDecoder {
                 Some("insufficient_system_resource") => {
                     return Err(Fault::Failed(ModelErrorKind::Overloaded, "The model is overloaded."));
                 }
-                Some("length" | "model_length" | "max_tokens") => output.finished(Finish::Length, TRAILER),
-                Some("content_filter") => output.finished(Finish::ContentFilter, TRAILER),
+                Some("abort" | "network_error") => {
+                    return Err(Fault::Failed(ModelErrorKind::Interrupted, "The provider broke off the reply."));
+                }
+                Some(reason) if reason.starts_with("function_call_filter") => return Err(Fault::INVALID_CALL),
+                Some("length" | "model_length" | "max_tokens" | "model_context_window_exceeded" | "repetition") => {
+                    output.finished(Finish::Length, TRAILER);
+                }
+                Some("content_filter" | "sensitive") => output.finished(Finish::ContentFilter, TRAILER),
                 Some(_) if self.calls.is_empty() => output.finished(Finish::Stop, TRAILER),
                 Some(_) => output.finished(Finish::ToolCalls, TRAILER),
             }

@@ -27,12 +27,13 @@ impl Format for Chat {
         (Concession::MaxCompletionTokens, &["max_completion_tokens"]),
         (Concession::NoStreamOptions, &["stream_options"]),
         (Concession::ShortCallIds, &["tool call id", "].id'", "tool_use.id"]),
-        (Concession::ReplyAfterResults, &["after role 'tool'"]),
+        (Concession::AlternatingRoles, &["after role 'tool'", "roles must alternate"]),
         (Concession::NoSignedData, &["signature", "encrypted", "reasoning_details"]),
-        (Concession::AllReasoningText, &["passed back", "is missing"]),
-        // Hosts that check for unknown fields do not all say which one they found.
-        (Concession::NoReasoningText, &[""]),
-        (Concession::AllReasoningText, &["reasoning"]),
+        (Concession::AllReasoningText, &["passed back", "reasoning_content is missing"]),
+        (Concession::NoReasoningText, &["reasoning_content", "reasoning'", "reasoning\""]),
+        (Concession::AllReasoningText, &["reasoning_content"]),
+        // A host that checks for unknown fields need not say which one it found.
+        (Concession::NoReasoningTextOnce, &[""]),
     ];
 
     fn url(base: Url, _: &str) -> Url {
@@ -63,8 +64,8 @@ impl Format for Chat {
         for turn in &ask.request.turns {
             match turn {
                 Turn::User(content) => {
-                    if ask.concedes(Concession::ReplyAfterResults)
-                        && matches!(messages.last(), Some(Message::Tool { .. }))
+                    if ask.concedes(Concession::AlternatingRoles)
+                        && matches!(messages.last(), Some(Message::Tool { .. } | Message::User { .. }))
                     {
                         messages.push(Message::Assistant(Reply { content: Some("(no reply)"), ..Reply::default() }));
                     }
@@ -138,7 +139,7 @@ fn add_reply<'a>(ask: &Ask<'a>, turn: &'a AssistantTurn, messages: &mut Vec<Mess
         }
     }
     match reasoning_field {
-        _ if ask.concedes(Concession::NoReasoningText) => {}
+        _ if ask.concedes(Concession::NoReasoningText) || ask.concedes(Concession::NoReasoningTextOnce) => {}
         _ if ask.concedes(Concession::AllReasoningText) => reply.reasoning_content = Some(&turn.reasoning),
         Some("reasoning") => reply.reasoning = Some(&turn.reasoning),
         Some(_) => reply.reasoning_content = Some(&turn.reasoning),

@@ -87,12 +87,8 @@ impl Decoder for GeminiDecoder {
             Some("STOP") if self.calls == 0 => Finish::Stop,
             Some("STOP") => Finish::ToolCalls,
             Some("MAX_TOKENS" | "CONTINUATION") => Finish::Length,
-            // The call itself is withheld, so there is nothing to answer with an error result. Another try may do.
             Some("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" | "TOO_MANY_TOOL_CALLS") => {
-                return Err(Fault::Failed(
-                    ModelErrorKind::ServerError,
-                    "The model wrote a tool call that is not valid.",
-                ));
+                return Err(Fault::INVALID_CALL);
             }
             Some("OTHER" | "MALFORMED_RESPONSE") => {
                 return Err(Fault::Failed(ModelErrorKind::ServerError, "The model stopped and gave no reason."));
