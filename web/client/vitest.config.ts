@@ -24,6 +24,11 @@ export default defineConfig({
         resolve: { alias: [...own, react18] },
         test: { name: "react-18", include: ["test/react*.test.tsx"], env: { REACT_MAJOR: "18" } },
       },
+      {
+        extends: true,
+        resolve: { alias: own },
+        test: { name: "transports", root: path("../transports") },
+      },
     ],
   },
 });
