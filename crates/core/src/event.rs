@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use crate::{
 };
 
 /// An event with its place in its conversation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct AgentEvent {
@@ -26,7 +27,7 @@ pub struct AgentEvent {
 }
 
 /// Something that happened in a conversation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Event {
@@ -105,8 +106,31 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// Its `type` on the wire.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Snapshot { .. } => "snapshot",
+            Self::StatusChanged { .. } => "status_changed",
+            Self::QueueChanged { .. } => "queue_changed",
+            Self::StreamingDelta { .. } => "streaming_delta",
+            Self::StreamingComplete { .. } => "streaming_complete",
+            Self::MessageSaved { .. } => "message_saved",
+            Self::MessageUpdated { .. } => "message_updated",
+            Self::MessageRemoved { .. } => "message_removed",
+            Self::ConversationDeleted { .. } => "conversation_deleted",
+            Self::ToolIdentified { .. } => "tool_identified",
+            Self::ToolExecutionUpdate { .. } => "tool_execution_update",
+            Self::Todos { .. } => "todos",
+            Self::TitleGenerated { .. } => "title_generated",
+            Self::Usage { .. } => "usage",
+            Self::Custom { .. } => "custom",
+        }
+    }
+}
+
 /// What is new in a reply: one of `text`, `reasoning` and `toolCall`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Delta {
@@ -124,7 +148,7 @@ pub struct Delta {
 }
 
 /// What is new in a call that the model is writing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct CallDelta {
@@ -137,7 +161,7 @@ pub struct CallDelta {
 }
 
 /// Where a tool call stands.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct ToolUpdate {
@@ -158,7 +182,7 @@ pub struct ToolUpdate {
 }
 
 /// How the current run stands, or how the last one ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct RunState {
@@ -174,7 +198,7 @@ pub struct RunState {
 }
 
 /// What a conversation is doing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -192,7 +216,7 @@ pub enum Status {
 }
 
 /// Why a run failed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RunError {
     /// What a program switches on.
@@ -216,7 +240,7 @@ impl From<crate::Refusal> for RunError {
 }
 
 /// A message that waits for the runs before it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct QueuedMessage {
@@ -227,7 +251,7 @@ pub struct QueuedMessage {
 }
 
 /// An item of the agent's to-do list.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Todo {
     /// Unique in the list.
@@ -239,7 +263,7 @@ pub struct Todo {
 }
 
 /// How far a to-do has got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum TodoStatus {

@@ -1,5 +1,6 @@
 //! Why a command was not carried out.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A command that was not carried out. It changed nothing, unless its code is `outcome_unknown`.
@@ -13,7 +14,7 @@ pub struct Refusal {
 }
 
 /// The stable name of a refusal's cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

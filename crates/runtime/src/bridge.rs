@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use throughline_core::{AgentEvent, ConversationId, Event, Session};
 
-use crate::{Published, user::User};
+use crate::{Published, reply_so_far::ReplyTracker, user::User};
 
 /// The actor's task owns it, so a snapshot is always exactly the state at its position.
 pub(crate) struct Bridge {
     user: Arc<User>,
     conversation_id: ConversationId,
     session: Session,
+    replies: ReplyTracker,
     epoch: u64,
     seq: u64,
     /// The epoch's opening snapshot waits for its first event, so that reading or a refusal publishes nothing.
@@ -19,7 +20,7 @@ pub(crate) struct Bridge {
 
 impl Bridge {
     pub(crate) fn new(user: Arc<User>, conversation_id: ConversationId, epoch: u64, session: Session) -> Self {
-        Self { user, conversation_id, session, epoch, seq: 0, opened: false }
+        Self { user, conversation_id, session, replies: ReplyTracker::default(), epoch, seq: 0, opened: false }
     }
 
     pub(crate) fn snapshot(&self) -> AgentEvent {
@@ -29,7 +30,7 @@ impl Bridge {
     /// Opens the epoch without waiting for an event.
     pub(crate) fn open(&mut self) {
         self.opened = true;
-        self.user.topic.publish(project(self.snapshot()).as_slice());
+        self.user.topic.publish(project(self.snapshot()).map(Arc::new).as_slice());
     }
 
     /// Publishes the whole state, and then the status for clients that follow only that.
@@ -45,14 +46,15 @@ impl Bridge {
         }
         let mut batch = Vec::with_capacity(events.len() + 1);
         if !std::mem::replace(&mut self.opened, true) {
-            batch.extend(project(self.snapshot()));
+            batch.extend(project(self.snapshot()).map(Arc::new));
         }
         let adds_message = events.iter().any(|event| matches!(event, Event::MessageSaved { .. }));
         for event in events {
-            if let Some(published) = project(self.stamp(event, self.seq + 1)) {
+            if let Some(mut published) = project(self.stamp(event, self.seq + 1)) {
                 self.seq += 1;
                 self.session.apply(&published.event.event);
-                batch.push(published);
+                published.reply = self.replies.after(&published.event.event, &self.session);
+                batch.push(Arc::new(published));
             }
         }
         if adds_message {
@@ -66,9 +68,9 @@ impl Bridge {
     }
 }
 
-fn project(event: AgentEvent) -> Option<Arc<Published>> {
+fn project(event: AgentEvent) -> Option<Published> {
     // Room for a delta, which most events are.
     let mut json = Vec::with_capacity(256);
     serde_json::to_writer(&mut json, &event).inspect_err(|error| tracing::error!(%error, "skipped an event")).ok()?;
-    Some(Arc::new(Published { event, json: json.into() }))
+    Some(Published { event, json: json.into(), reply: None })
 }

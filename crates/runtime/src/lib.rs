@@ -12,6 +12,7 @@ mod history;
 mod limits;
 pub mod middleware;
 mod queries;
+mod reply_so_far;
 mod runtime;
 mod send;
 mod tool;
@@ -23,6 +24,7 @@ pub use self::{
     context::Context,
     limits::Limits,
     middleware::Middleware,
+    reply_so_far::ReplySoFar,
     runtime::{Caller, Runtime, RuntimeBuilder, StartError},
     tool::{EndpointError, HttpEndpoint, Schema, Tool, ToolContext, ToolError},
     topic::{Closed, Published},

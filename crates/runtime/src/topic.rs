@@ -10,6 +10,8 @@ use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 use throughline_core::{AgentEvent, ConversationId, Event};
 
+use crate::ReplySoFar;
+
 /// A reader takes about this much at a time, so that what it has not sent yet still counts against its cap.
 const BATCH_BYTES: usize = 64 << 10;
 
@@ -20,6 +22,8 @@ pub struct Published {
     pub event: AgentEvent,
     /// The event as one line of JSON.
     pub json: Bytes,
+    /// On a delta or a tool event: the whole reply that it belongs to, as the event leaves it.
+    pub reply: Option<ReplySoFar>,
 }
 
 impl Published {
@@ -173,7 +177,7 @@ mod tests {
 
     fn published(conversation: &str, epoch: u64, seq: u64, event: Event) -> Arc<Published> {
         let event = AgentEvent { event, conversation_id: conversation.into(), epoch, seq };
-        Arc::new(Published { event, json: Bytes::from_static(b"ten bytes!") })
+        Arc::new(Published { event, json: Bytes::from_static(b"ten bytes!"), reply: None })
     }
 
     fn snapshot(conversation: &str, epoch: u64, seq: u64) -> Arc<Published> {

@@ -1,15 +1,23 @@
 //! A [`Runtime`] behind an axum [`Router`]: authentication, commands, and one module for each transport.
 
 mod auth;
-mod dispatch;
+mod commands;
+mod fields;
 mod live;
+mod merge;
+mod openapi;
 mod origin;
 mod problem;
 mod transport;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Router, extract::State, http::StatusCode, routing::get};
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header},
+    routing::get,
+};
 use throughline_core::RefusalCode;
 use throughline_runtime::Runtime;
 
@@ -65,9 +73,9 @@ impl Server {
         Self { options, ..self }
     }
 
-    /// The routes under `/v1`, with `/healthz` and `/readyz`. It can be nested under any prefix.
+    /// The routes under `/v1`, with `/healthz`, `/readyz` and `/openapi.json`. It can be nested under any prefix.
     pub fn into_router(self) -> Router {
-        let api = transport::routes()
+        let api = transport::router()
             .method_not_allowed_fallback(async || {
                 ProblemResponse(RefusalCode::MethodNotAllowed.because("this route does not take that method"))
             })
@@ -76,6 +84,7 @@ impl Server {
             .nest("/v1", origin::guard(api, self.options.allowed_origins.clone()))
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(ready))
+            .route("/openapi.json", get(async || ([(header::CONTENT_TYPE, "application/json")], &**openapi::DOCUMENT)))
             .with_state(Arc::new(self))
     }
 }

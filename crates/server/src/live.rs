@@ -41,6 +41,7 @@ impl Live {
         })
     }
 
+    /// Ready when there is something to send, or the connection must end.
     pub(crate) fn poll_signal(&mut self, context: &mut Context<'_>) -> Poll<Signal> {
         if std::mem::replace(&mut self.greeted, true) && self.timer.as_mut().poll(context).is_pending() {
             return self.subscription.poll_next(context).map(|batch| batch.map_or_else(Signal::Closed, Signal::Events));

@@ -24,6 +24,7 @@ fn reducer_vectors_are_fresh() {
         let mut session = Session::default();
         let steps = events.map(|event| {
             let before = json!(session);
+            assert_eq!(json!(event)["type"], event.kind());
             session.apply(&event);
             let mut changed = json!(session);
             changed.as_object_mut().unwrap().retain(|field, value| before[field] != *value);

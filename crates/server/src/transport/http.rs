@@ -6,18 +6,17 @@ use axum::{
     RequestPartsExt, Router,
     body::{Body, HttpBody},
     extract::{RawPathParams, Request, State},
-    http::{Method, StatusCode, Uri, header},
+    http::{Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
-    routing::{MethodFilter, on},
 };
 use futures_util::StreamExt;
-use serde_json::Value;
-use throughline_core::{JsonObject, Refusal, RefusalCode};
+use throughline_core::{ConversationId, JsonObject, Refusal, RefusalCode};
 use tokio::time::timeout;
 
 use crate::{
     Identity, ProblemResponse, Server,
-    dispatch::{Answer, CommandName as Name},
+    commands::{Answer, COMMANDS},
+    fields,
 };
 
 /// Enough for the largest body over a slow mobile link.
@@ -25,59 +24,40 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long the rest of a refused body is read. Closing on a client that is still sending can destroy the refusal.
 const LINGER: Duration = Duration::from_secs(2);
 
-const ROUTES: [(MethodFilter, &str, Name); 16] = [
-    (MethodFilter::POST, "/messages", Name::SendMessage),
-    (MethodFilter::GET, "/me", Name::Me),
-    (MethodFilter::GET, "/conversations", Name::Conversations),
-    (MethodFilter::GET, "/conversations/{conversationId}", Name::Conversation),
-    (MethodFilter::PATCH, "/conversations/{conversationId}", Name::Rename),
-    (MethodFilter::DELETE, "/conversations/{conversationId}", Name::Delete),
-    (MethodFilter::GET, "/conversations/{conversationId}/messages", Name::Messages),
-    (MethodFilter::POST, "/conversations/{conversationId}/sync", Name::Sync),
-    (MethodFilter::POST, "/conversations/{conversationId}/cancel", Name::Cancel),
-    (MethodFilter::POST, "/conversations/{conversationId}/retry", Name::Retry),
-    (MethodFilter::POST, "/conversations/{conversationId}/decisions", Name::Decisions),
-    (MethodFilter::POST, "/conversations/{conversationId}/answers", Name::Answers),
-    (MethodFilter::POST, "/conversations/{conversationId}/claims", Name::Claims),
-    (MethodFilter::POST, "/conversations/{conversationId}/tool-results", Name::ToolResults),
-    (MethodFilter::POST, "/conversations/{conversationId}/tool-progress", Name::ToolProgress),
-    (MethodFilter::POST, "/conversations/{conversationId}/notify", Name::Notify),
-];
-
-pub(super) fn routes() -> Router<Arc<Server>> {
-    ROUTES.into_iter().fold(Router::new(), |router, (method, path, name)| {
-        router.route(path, on(method, move |server, identity, request| handle(name, server, identity, request)))
+pub(super) fn router() -> Router<Arc<Server>> {
+    COMMANDS.iter().fold(Router::new(), |router, command| {
+        let handler = |server, identity, request| carry_out(command.name, server, identity, request);
+        router.route(command.path, super::handle(&command.method, handler))
     })
 }
 
-async fn handle(
-    name: Name,
+async fn carry_out(
+    name: &str,
     State(server): State<Arc<Server>>,
     identity: Identity,
     request: Request,
-) -> Result<Response, ProblemResponse> {
+) -> Result<Answer, ProblemResponse> {
     let (mut request, body) = request.into_parts();
-    let path =
-        request.extract::<RawPathParams>().await.map_err(|fault| RefusalCode::Malformed.because(fault.body_text()))?;
+    let conversation = conversation_in_path(&mut request).await?;
     let mut fields = match request.method {
-        Method::GET | Method::HEAD => query_fields(&request.uri),
-        _ => match read_body(body, server.options.request_body).await? {
-            body if body.is_empty() => JsonObject::new(),
-            body => server.read_fields(&body)?,
-        },
+        Method::GET | Method::HEAD => fields::query(&request.uri),
+        _ => json_body(&server, body).await?,
     };
-    // An application that nests the router may have path parameters of its own.
-    fields.extend(path.iter().filter(|(name, _)| *name == "conversationId").map(|(name, id)| (name.into(), id.into())));
-    Ok(server.execute(&identity.caller, name, fields).await?.into_response())
+    fields.extend(conversation.map(|id| ("conversationId".into(), (*id).into())));
+    Ok(server.execute(&identity.caller, name, fields).await?)
 }
 
-fn query_fields(uri: &Uri) -> JsonObject {
-    let pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-    let typed = pairs.filter(|(_, value)| !value.is_empty()).map(|(name, value)| {
-        let number = value.parse::<u64>().ok().filter(|_| name == "limit");
-        (name.into_owned(), number.map_or_else(|| value.into(), Value::from))
-    });
-    typed.collect()
+/// The route's `{conversationId}`. An application that nests the router may have path parameters of its own.
+pub(super) async fn conversation_in_path(request: &mut Parts) -> Result<Option<ConversationId>, Refusal> {
+    let path =
+        request.extract::<RawPathParams>().await.map_err(|fault| RefusalCode::Malformed.because(fault.body_text()))?;
+    Ok(path.iter().filter(|(name, _)| *name == "conversationId").map(|(_, id)| id.into()).last())
+}
+
+/// Reads a JSON object within the limits. An empty body counts as `{}`.
+pub(super) async fn json_body(server: &Server, body: Body) -> Result<JsonObject, Refusal> {
+    let body = read_body(body, server.options.request_body).await?;
+    if body.is_empty() { Ok(JsonObject::new()) } else { fields::object(server.read_json(&body)?) }
 }
 
 async fn read_body(body: Body, max_bytes: usize) -> Result<Vec<u8>, Refusal> {

@@ -1,15 +1,81 @@
 //! The transports. Each translates, and decides nothing.
 
 mod http;
+mod phoenix;
+mod socket;
 mod sse;
 mod websocket;
 
 use std::sync::Arc;
 
-use axum::{Router, routing::get};
+use axum::{
+    Router,
+    handler::Handler,
+    http::Method,
+    routing::{MethodRouter, on},
+};
 
-use crate::Server;
+use crate::{Server, commands::split_route};
 
-pub(crate) fn routes() -> Router<Arc<Server>> {
-    http::routes().route("/events", get(sse::events)).route("/ws", get(websocket::upgrade))
+/// Every route under `/v1` that is not a [command](crate::commands).
+pub(crate) fn routes() -> Vec<Route> {
+    use Exchange::{Socket, Stream};
+    vec![
+        Route::new("events", "GET /events", Stream, sse::events)
+            .about("The user's events: each `data:` line is an `AgentEvent`")
+            .query(&["deltas"]),
+        Route::new("websocket", "GET /ws", Socket, websocket::upgrade)
+            .about("Events and commands, as JSON frames")
+            .query(&["deltas"]),
+        Route::new("phoenix", "GET /socket/websocket", Socket, phoenix::upgrade)
+            .about("Events and commands, on Phoenix Channels v2")
+            .query(&["vsn", "token", "deltas"]),
+    ]
+}
+
+pub(crate) fn router() -> Router<Arc<Server>> {
+    routes().into_iter().fold(http::router(), |router, route| router.route(route.path, route.handler))
+}
+
+/// A handler, with what the OpenAPI document says of it.
+pub(crate) struct Route {
+    pub(crate) name: &'static str,
+    pub(crate) method: Method,
+    pub(crate) path: &'static str,
+    pub(crate) exchange: Exchange,
+    pub(crate) summary: &'static str,
+    pub(crate) query: &'static [&'static str],
+    handler: MethodRouter<Arc<Server>>,
+}
+
+/// What a route answers with.
+#[derive(Clone, Copy)]
+pub(crate) enum Exchange {
+    Json,
+    Stream,
+    Socket,
+}
+
+impl Route {
+    fn new<T: 'static>(
+        name: &'static str,
+        route: &'static str,
+        exchange: Exchange,
+        handler: impl Handler<T, Arc<Server>>,
+    ) -> Self {
+        let (method, path) = split_route(route);
+        Self { handler: handle(&method, handler), name, method, path, exchange, summary: "", query: &[] }
+    }
+
+    fn about(self, summary: &'static str) -> Self {
+        Self { summary, ..self }
+    }
+
+    fn query(self, query: &'static [&'static str]) -> Self {
+        Self { query, ..self }
+    }
+}
+
+fn handle<T: 'static>(method: &Method, handler: impl Handler<T, Arc<Server>>) -> MethodRouter<Arc<Server>> {
+    on(method.clone().try_into().expect("the tables hold only standard methods"), handler)
 }

@@ -1,39 +1,60 @@
 //! Events as Server-Sent Events.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
     extract::State,
+    http::Uri,
     response::{IntoResponse, Response},
 };
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 
 use crate::{
-    Identity, ProblemResponse, Server,
+    Identity, ProblemResponse, Server, fields,
     live::{Live, Signal},
+    merge::Deltas,
 };
 
-pub(super) async fn events(State(server): State<Arc<Server>>, identity: Identity) -> Result<Response, ProblemResponse> {
+pub(super) async fn events(
+    State(server): State<Arc<Server>>,
+    identity: Identity,
+    uri: Uri,
+) -> Result<Response, ProblemResponse> {
+    let deltas = fields::take::<Option<Deltas>>(&mut fields::query(&uri), "deltas")?.unwrap_or_default();
     let mut live = Live::open(&server, &identity)?;
-    let chunks = stream::poll_fn(move |context| live.poll_signal(context).map(encode));
+    Ok(response(stream::poll_fn(move |context| live.poll_signal(context).map(|signal| encode(signal, deltas)))))
+}
+
+/// An event stream in which each chunk is one write, however many events it holds.
+pub(super) fn response(chunks: impl Stream<Item = Vec<u8>> + Send + 'static) -> Response {
     let headers = [
         ("content-type", "text/event-stream"),
         // These two keep proxies from compressing or buffering, which would hold tokens back.
         ("cache-control", "no-store, no-transform"),
         ("x-accel-buffering", "no"),
     ];
-    Ok((headers, Body::from_stream(chunks.map(Ok::<_, Infallible>))).into_response())
+    (headers, Body::from_stream(chunks.map(Ok::<_, Infallible>))).into_response()
 }
 
-/// A batch is one chunk, and so one write. An event's JSON is a single line, so it needs no escaping.
-fn encode(signal: Signal) -> Option<Vec<u8>> {
+/// Adds an event. Compact JSON is a single line, so it needs no escaping.
+pub(super) fn push_data(chunk: &mut Vec<u8>, json: &[u8]) {
+    chunk.reserve(json.len() + 8);
+    [b"data: ", json, b"\n\n"].into_iter().for_each(|part| chunk.extend_from_slice(part));
+}
+
+pub(super) fn heartbeat(interval: Duration) -> Vec<u8> {
+    format!(": heartbeat {}\n\n", interval.as_millis()).into()
+}
+
+fn encode(signal: Signal, deltas: Deltas) -> Option<Vec<u8>> {
     match signal {
         Signal::Events(batch) => {
-            let lines: Vec<&[u8]> = batch.iter().flat_map(|event| [&b"data: "[..], &event.json, b"\n\n"]).collect();
-            Some(lines.concat())
+            let mut chunk = Vec::new();
+            deltas.shape(batch).iter().for_each(|event| push_data(&mut chunk, &event.json()));
+            Some(chunk)
         }
-        Signal::Heartbeat(interval) => Some(format!(": heartbeat {}\n\n", interval.as_millis()).into()),
+        Signal::Heartbeat(interval) => Some(heartbeat(interval)),
         Signal::Expired | Signal::Closed(_) => None,
     }
 }

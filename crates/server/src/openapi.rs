@@ -1,0 +1,109 @@
+//! The OpenAPI document, made from the same tables as the router.
+
+use std::sync::LazyLock;
+
+use axum::http::Method;
+use schemars::{SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Value, json};
+use throughline_core::{AgentEvent, Problem};
+
+use crate::{
+    commands::{COMMANDS, Command},
+    transport::{self, Exchange, Route},
+};
+
+pub(crate) static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());
+
+fn document() -> Value {
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
+    // A field that may be left out of a request is always there in a response, so the two differ.
+    let mut requests = settings.clone().with(|settings| settings.inline_subschemas = true).into_generator();
+    let mut responses = settings.for_serialize().into_generator();
+
+    let mut paths = json!({});
+    let mut add = |method: &Method, path: String, mut operation: Value| {
+        let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+        let in_path =
+            names.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }));
+        let others = operation["parameters"].as_array().cloned().unwrap_or_default();
+        operation["parameters"] = in_path.chain(others).collect();
+        paths[path][method.as_str().to_lowercase()] = operation;
+    };
+    for command in &*COMMANDS {
+        add(&command.method, format!("/v1{}", command.path), describe_command(command, &mut requests, &mut responses));
+    }
+    for route in transport::routes() {
+        add(&route.method, format!("/v1{}", route.path), describe_route(&route));
+    }
+    for (path, summary) in
+        [("/healthz", "The process is up"), ("/readyz", "It takes runs"), ("/openapi.json", "This document")]
+    {
+        let responses =
+            json!({ "200": { "description": "Yes" }, "503": { "description": "The server is shutting down" } });
+        add(&Method::GET, path.into(), json!({ "summary": summary, "security": [], "responses": responses }));
+    }
+
+    responses.subschema_for::<AgentEvent>();
+    let problem = json!({ "application/problem+json": { "schema": responses.subschema_for::<Problem>() } });
+    json!({
+        "openapi": "3.1.0",
+        "info": { "title": "Throughline", "version": env!("CARGO_PKG_VERSION") },
+        "servers": [{ "url": "." }],
+        "security": [{ "token": [] }],
+        "paths": paths,
+        "components": {
+            "securitySchemes": { "token": { "type": "http", "scheme": "bearer", "bearerFormat": "JWT" } },
+            "responses": { "Refusal": { "description": "A refusal, which changes nothing unless it is a 504", "content": problem } },
+            "schemas": responses.take_definitions(true),
+        },
+    })
+}
+
+fn describe_command(command: &Command, requests: &mut SchemaGenerator, responses: &mut SchemaGenerator) -> Value {
+    let mut answer = json!({ "description": command.status.canonical_reason() });
+    if command.status != 204 {
+        answer["content"] = json!({ "application/json": { "schema": (command.response)(responses) } });
+    }
+    let mut operation = operation(command.name, command.summary, command.status.as_str(), answer);
+    let request = (command.request)(requests).to_value();
+    if command.method == Method::GET {
+        let fields = request["properties"].as_object().into_iter().flatten();
+        operation["parameters"] = fields.map(|(name, schema)| query_parameter(name, schema.clone())).collect();
+    } else if command.method != Method::DELETE {
+        let required = request["required"].is_array();
+        operation["requestBody"] =
+            json!({ "required": required, "content": { "application/json": { "schema": request } } });
+    }
+    operation
+}
+
+fn describe_route(route: &Route) -> Value {
+    let body = |kind: &str, schema: Value| json!({ "description": "OK", "content": { kind: { "schema": schema } } });
+    let (status, answer) = match route.exchange {
+        Exchange::Socket => ("101", json!({ "description": "A WebSocket" })),
+        Exchange::Stream => ("200", body("text/event-stream", json!({ "type": "string" }))),
+        Exchange::Json => ("200", body("application/json", json!({}))),
+    };
+    let mut operation = operation(route.name, route.summary, status, answer);
+    operation["parameters"] =
+        route.query.iter().map(|name| query_parameter(name, json!({ "type": "string" }))).collect();
+    if route.method == Method::POST {
+        operation["requestBody"] =
+            json!({ "required": true, "content": { "application/json": { "schema": { "type": "object" } } } });
+    }
+    operation
+}
+
+fn operation(name: &str, summary: &str, status: &str, answer: Value) -> Value {
+    let refusal = json!({ "$ref": "#/components/responses/Refusal" });
+    json!({ "operationId": name, "summary": summary, "responses": { status: answer, "4XX": refusal, "5XX": refusal } })
+}
+
+/// A query has no null: a parameter is left out instead.
+fn query_parameter(name: &str, mut schema: Value) -> Value {
+    if let Some(kind) = schema["type"].get(0) {
+        schema["type"] = kind.clone();
+    }
+    json!({ "name": name, "in": "query", "schema": schema })
+}

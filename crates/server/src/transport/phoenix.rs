@@ -1,0 +1,162 @@
+//! Events and commands on Phoenix Channels, version 2. A socket has one channel: its user's topic.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::{
+        State,
+        ws::{CloseFrame, Message, close_code},
+    },
+    http::{HeaderMap, Uri},
+    response::Response,
+};
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use throughline_core::{Refusal, RefusalCode};
+use throughline_runtime::{Caller, Published};
+
+use super::socket::{self, Dialect, Upgrade};
+use crate::{
+    ProblemResponse, Server, fields,
+    live::Live,
+    merge::{Deltas, Outgoing},
+    problem::problem,
+};
+
+struct Channels {
+    server: Arc<Server>,
+    caller: Caller,
+    topic: String,
+    /// From the socket's params. A join can ask for another.
+    deltas: Deltas,
+    joined: Mutex<Option<Join>>,
+}
+
+struct Join {
+    join_ref: Value,
+    deltas: Deltas,
+    /// What each event's frame begins with.
+    opening: String,
+}
+
+/// `[join_ref, ref, topic, event, payload]`
+#[derive(Deserialize)]
+struct Push(Value, Value, String, String, Value);
+
+pub(super) async fn upgrade(
+    State(server): State<Arc<Server>>,
+    headers: HeaderMap,
+    uri: Uri,
+    upgrade: Upgrade,
+) -> Result<Response, ProblemResponse> {
+    let mut params = fields::query(&uri);
+    // Despite the prefix, the client encodes `authToken` with the standard alphabet.
+    let auth_token = socket::offered(&headers, "base64url.bearer.phx.")
+        .and_then(|encoded| String::from_utf8(BASE64_STANDARD_NO_PAD.decode(encoded).ok()?).ok());
+    let token = auth_token.or(fields::take(&mut params, "token")?);
+    let identity = server.identify(&headers, token.as_deref()).await?;
+    if !fields::take::<Option<String>>(&mut params, "vsn")?.is_some_and(|version| version.starts_with("2.")) {
+        return Err(RefusalCode::InvalidValue.because("`vsn` must be 2.0.0").into());
+    }
+    let deltas = fields::take::<Option<Deltas>>(&mut params, "deltas")?.unwrap_or_default();
+    let (upgrade, live) = (socket::accept(&server, upgrade, "phoenix")?, Live::open(&server, &identity)?);
+    let topic = format!("agent_user:{}", identity.caller.user);
+    let channels = Channels { server, caller: identity.caller, topic, deltas, joined: Mutex::default() };
+    Ok(upgrade.on_upgrade(|socket| socket::serve(socket, live, channels)))
+}
+
+impl Dialect for Channels {
+    fn events(&self, batch: Vec<Arc<Published>>) -> Vec<Message> {
+        let Some(join) = &*self.joined.lock() else { return Vec::new() };
+        let frame = |event: &Outgoing| {
+            let (kind, json) = (event.event().event.kind(), event.json());
+            Message::text(
+                [&join.opening, "\"", kind, "\",", str::from_utf8(&json).expect("JSON is UTF-8"), "]"].concat(),
+            )
+        };
+        join.deltas.shape(batch).iter().map(frame).collect()
+    }
+
+    /// The client sends the protocol's heartbeats. This only finds a peer that has vanished.
+    fn heartbeat(&self, _: Duration) -> Message {
+        Message::Ping(Default::default())
+    }
+
+    async fn answer(&self, request: &[u8]) -> Result<Vec<Message>, CloseFrame> {
+        // With no ref to reply to, Phoenix closes the socket too.
+        let invalid = |reason: &str| socket::frame(close_code::INVALID, reason);
+        let request = self.server.read_json(request).map_err(|refusal| invalid(&refusal.detail))?;
+        let Push(join_ref, push_ref, topic, event, payload) = Push::deserialize(request)
+            .map_err(|_| invalid("a frame must be [join_ref, ref, topic, event, payload]"))?;
+
+        let is_joined = topic == self.topic && self.joined.lock().as_ref().is_some_and(|join| join.is_for(&join_ref));
+        let (mut closed, nothing) = (None, || "{}".to_owned());
+        let outcome = match event.as_str() {
+            "heartbeat" if topic == "phoenix" => Ok(nothing()),
+            "phx_join" if topic != self.topic => Err(failure("unauthorized", self.not_your_topic())),
+            "phx_join" => self.join(&join_ref, payload).map(|earlier| (closed = earlier, nothing()).1).map_err(refused),
+            "phx_leave" => {
+                closed = self.joined.lock().take_if(|_| is_joined);
+                Ok(nothing())
+            }
+            _ if !is_joined => Err(failure("unmatched topic", RefusalCode::WrongState.because("join the topic first"))),
+            command => self.execute(command, payload).await.map_err(refused),
+        };
+        let (status, response) = outcome.map_or_else(|error| ("error", error), |body| ("ok", body));
+        let reply = format!(
+            r#"[{join_ref},{push_ref},{},"phx_reply",{{"status":"{status}","response":{response}}}]"#,
+            json!(topic)
+        );
+        let closing = closed.filter(|old| event == "phx_leave" || old.join_ref != join_ref);
+        Ok([Message::text(reply)]
+            .into_iter()
+            .chain(closing.map(|old| self.tell(&old, "phx_close", json!({}))))
+            .collect())
+    }
+
+    fn last_words(&self, closing: &CloseFrame) -> Option<Message> {
+        let reason = json!({ "reason": closing.reason.as_str() });
+        self.joined.lock().as_ref().map(|join| self.tell(join, "phx_error", reason))
+    }
+}
+
+impl Channels {
+    /// Gives the earlier join that this one replaces.
+    fn join(&self, join_ref: &Value, payload: Value) -> Result<Option<Join>, Refusal> {
+        let deltas = fields::take::<Option<Deltas>>(&mut fields::object(payload)?, "deltas")?.unwrap_or(self.deltas);
+        let opening = format!("[{join_ref},null,{},", json!(self.topic));
+        Ok(self.joined.lock().replace(Join { join_ref: join_ref.clone(), deltas, opening }))
+    }
+
+    async fn execute(&self, command: &str, payload: Value) -> Result<String, Refusal> {
+        Ok(self.server.execute(&self.caller, command, fields::object(payload)?).await?.body)
+    }
+
+    fn tell(&self, Join { join_ref, .. }: &Join, event: &str, payload: Value) -> Message {
+        Message::text(json!([join_ref, join_ref, self.topic, event, payload]).to_string())
+    }
+
+    fn not_your_topic(&self) -> Refusal {
+        RefusalCode::Unauthorized.because(format!("this token can join only `{}`", self.topic))
+    }
+}
+
+impl Join {
+    /// A push from before a rejoin is stale.
+    fn is_for(&self, join_ref: &Value) -> bool {
+        join_ref.is_null() || *join_ref == self.join_ref
+    }
+}
+
+fn refused(refusal: Refusal) -> String {
+    failure(json!(refusal.code), refusal)
+}
+
+/// The problem, with the `reason` that Phoenix's clients look for.
+fn failure(reason: impl Into<Value>, refusal: Refusal) -> String {
+    let mut response = json!(problem(refusal));
+    response["reason"] = reason.into();
+    response.to_string()
+}

@@ -1,0 +1,148 @@
+//! What the WebSocket protocols share: limits, the loop that reads and writes, and closing.
+
+use std::{future::poll_fn, sync::Arc, time::Duration};
+
+use axum::{
+    extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code, rejection::WebSocketUpgradeRejection},
+    http::{HeaderMap, header},
+};
+use futures_util::{
+    SinkExt, StreamExt,
+    stream::{self, SplitSink, SplitStream},
+};
+use throughline_core::{Refusal, RefusalCode};
+use throughline_runtime::{Closed, Published};
+use tokio::{select, sync::mpsc, time::timeout};
+
+use crate::{
+    Server,
+    live::{Live, Signal},
+};
+
+/// Most sockets only listen, and the default would cost each of them 128 KiB.
+const READ_BUFFER_BYTES: usize = 1024;
+/// A client that takes none of a batch for this long is gone.
+pub(super) const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(super) type Upgrade = Result<WebSocketUpgrade, WebSocketUpgradeRejection>;
+
+/// How one protocol words things on a socket whose user is known.
+pub(super) trait Dialect: Sync {
+    fn events(&self, batch: Vec<Arc<Published>>) -> Vec<Message>;
+
+    fn heartbeat(&self, interval: Duration) -> Message;
+
+    /// Answers one of the client's messages, or ends the connection. Messages are taken one at a time.
+    fn answer(&self, request: &[u8]) -> impl Future<Output = Result<Vec<Message>, CloseFrame>> + Send;
+
+    /// What is said before the server closes the socket.
+    fn last_words(&self, _closing: &CloseFrame) -> Option<Message> {
+        None
+    }
+}
+
+/// Applies the server's limits, and picks `subprotocol` if the client offers it.
+pub(super) fn accept(
+    server: &Server,
+    upgrade: Upgrade,
+    subprotocol: &'static str,
+) -> Result<WebSocketUpgrade, Refusal> {
+    let upgrade = upgrade.map_err(|rejection| RefusalCode::Malformed.because(rejection.body_text()))?;
+    let limit = server.options.request_body;
+    Ok(upgrade
+        .protocols([subprotocol])
+        .read_buffer_size(READ_BUFFER_BYTES)
+        .max_frame_size(limit)
+        .max_message_size(limit))
+}
+
+/// What follows `prefix` in one of the offered subprotocols, which is the only header that a browser can set.
+pub(super) fn offered<'a>(headers: &'a HeaderMap, prefix: &str) -> Option<&'a str> {
+    let lines = headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|line| line.to_str().ok());
+    lines.flat_map(|line| line.split(',')).find_map(|protocol| protocol.trim().strip_prefix(prefix))
+}
+
+pub(super) async fn serve(socket: WebSocket, mut live: Live, dialect: impl Dialect) {
+    let (mut sink, mut stream) = socket.split();
+    // A client that does not read its answers is not read from either.
+    let (answers, to_send) = mpsc::channel(1);
+    let ending = select! {
+        biased;
+        ending = write(&mut sink, &mut live, to_send, &dialect) => ending,
+        ending = read(&mut stream, answers, &dialect) => ending,
+    };
+    if let (Some(frame), Ok(socket)) = (ending, sink.reunite(stream)) {
+        Box::pin(close(socket, dialect.last_words(&frame), frame)).await;
+    }
+}
+
+/// Sends until the connection should close, and says how if the client can still be told.
+async fn write(
+    sink: &mut SplitSink<WebSocket, Message>,
+    live: &mut Live,
+    mut answers: mpsc::Receiver<Vec<Message>>,
+    dialect: &impl Dialect,
+) -> Option<CloseFrame> {
+    loop {
+        let messages = select! {
+            biased;
+            Some(answer) = answers.recv() => answer,
+            signal = poll_fn(|context| live.poll_signal(context)) => match signal {
+                Signal::Events(batch) => dialect.events(batch),
+                Signal::Heartbeat(interval) => vec![dialect.heartbeat(interval)],
+                Signal::Expired => return Some(refused(RefusalCode::Unauthorized.because("the token has expired"))),
+                Signal::Closed(closed @ Closed::Overflowed) => return Some(frame(4408, &closed.to_string())),
+                Signal::Closed(closed @ Closed::ShutDown) => return Some(frame(close_code::AWAY, &closed.to_string())),
+            },
+        };
+        timeout(WRITE_TIMEOUT, sink.send_all(&mut stream::iter(messages).map(Ok))).await.ok()?.ok()?;
+    }
+}
+
+async fn read(
+    stream: &mut SplitStream<WebSocket>,
+    answers: mpsc::Sender<Vec<Message>>,
+    dialect: &impl Dialect,
+) -> Option<CloseFrame> {
+    loop {
+        // Room first, so that an answer is on its way before any event that follows from it.
+        let room = answers.reserve().await.ok()?;
+        let request = match stream.next().await? {
+            Ok(request @ (Message::Text(_) | Message::Binary(_))) => request.into_data(),
+            Ok(_) => continue,
+            Err(error) => return broken(error),
+        };
+        match Box::pin(dialect.answer(&request)).await {
+            Ok(answer) => room.send(answer),
+            Err(closing) => return Some(closing),
+        }
+    }
+}
+
+/// How to close after a failed read, if the client can still be told.
+pub(super) fn broken(error: axum::Error) -> Option<CloseFrame> {
+    Some(match *error.into_inner().downcast().ok()? {
+        tungstenite::Error::Capacity(_) => frame(close_code::SIZE, "the message is over the size limit"),
+        _ => frame(close_code::PROTOCOL, "the frame breaks the WebSocket protocol"),
+    })
+}
+
+/// Waits for the client's own close, since hanging up on unread data can destroy the frame.
+pub(super) async fn close(mut socket: WebSocket, last_words: Option<Message>, frame: CloseFrame) {
+    let closing = async {
+        let messages = last_words.into_iter().chain([Message::Close(Some(frame))]);
+        _ = socket.send_all(&mut stream::iter(messages).map(Ok)).await;
+        while let Some(Ok(_)) = socket.recv().await {}
+    };
+    _ = timeout(CLOSE_TIMEOUT, closing).await;
+}
+
+pub(super) fn refused(refusal: Refusal) -> CloseFrame {
+    frame(4000 + refusal.code.status(), &refusal.detail)
+}
+
+pub(super) fn frame(code: u16, reason: &str) -> CloseFrame {
+    // The protocol's limit on a reason.
+    CloseFrame { code, reason: reason[..reason.floor_char_boundary(123)].into() }
+}
