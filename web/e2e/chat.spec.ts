@@ -87,21 +87,25 @@ test("Stop before the first word is marked, and can be retried", async ({ tab, s
   await expect(tab.replies).toHaveText(["Hi"]);
 });
 
-test.describe("with a limit of one message a minute", () => {
-  test.use({ options: { config: "[limits]\nmessages_per_minute = 1" } });
+test.describe("with a small limit on requests", () => {
+  test.use({ options: { config: '[limits]\nrequest_body = "2KiB"' } });
 
-  test("a refused message keeps its text, to send again or to edit", async ({ tab, stack }) => {
+  test("a refused message keeps its text, to edit or to send again", async ({ tab, stack }) => {
+    const long = `${"A long paste. ".repeat(300)}The end.`;
     await tab.exchange("first", "one");
-    await tab.send("second");
+    await tab.send(long);
     await expect(tab.page.getByRole("alert")).toContainText("Not sent");
     await tab.button("Edit").click();
-    await expect(tab.input).toHaveValue("second");
+    await expect(tab.input).toHaveValue(long);
     await expect(tab.said).toHaveText(["first"]);
     await tab.input.press("Enter");
     await expect(tab.page.getByRole("alert")).toContainText("Not sent");
     await stack.restart({ config: "" });
     await tab.button("Send again").click();
-    expect((await stack.model.next()).prompt).toBe("second");
+    expect((await stack.model.next()).prompt).toBe(long);
+    await expect(tab.said.last()).not.toContainText("The end.");
+    await tab.button("Show all").click();
+    await expect(tab.said.last()).toContainText("The end.");
   });
 });
 

@@ -94,6 +94,24 @@ test("a running call shows its progress", async ({ embed }) => {
   await expect(tab.page.locator("progress")).toHaveJSProperty("position", 0.75);
 });
 
+test("a to-do list folds to its count and the item in hand", async ({ embed }) => {
+  const todos = ["completed", "in_progress", "pending", "cancelled"].map((status, id) => ({
+    id,
+    content: `Step ${id}`,
+    status,
+  }));
+  const tab = await embed({ card: JSON.stringify({ todos }) });
+  await tab.button("1 of 3 done Step 1").click();
+  await expect(tab.page.getByRole("listitem")).toHaveText([/Done/, /In progress/, /To do/, /Cancelled/]);
+});
+
+test("a conversation that cannot be loaded says why", async ({ embed, context }) => {
+  const json = { status: 403, code: "forbidden_origin", detail: "this origin is not allowed" };
+  await context.route("**/sync", (route) => route.fulfill({ status: 403, json }));
+  const tab = await embed({ id: "a" });
+  await expect(tab.log.getByRole("alert")).toHaveText(json.detail);
+});
+
 test("the styles leave the app alone, and take its variables", async ({ embed }) => {
   const { page, input } = await embed();
   await expect(input).not.toBeFocused();

@@ -66,3 +66,18 @@ test("10,000 tokens cause at most one commit a frame, and draw no older message"
   expect(commits).toBeGreaterThan(0);
   expect({ mostInAFrame, messages, redrawn }).toEqual({ mostInAFrame: 1, messages: 202, redrawn: [-1] });
 });
+
+test("a burst is spread over frames, and is whole when the reply ends", async ({ tab }) => {
+  const reply = (await tab.ask("go")).text("Start ");
+  await expect(tab.replies).toHaveText(["Start"]);
+  await tab.replies.evaluate((element) => {
+    window.lengths = [element.textContent.length];
+    const note = () => window.lengths.push(element.textContent.length);
+    new MutationObserver(note).observe(element, { subtree: true, childList: true, characterData: true });
+  });
+  const text = "word ".repeat(4000);
+  reply.text(text).end();
+  await expect(tab.replies).toHaveText([`Start ${text}`]);
+  const lengths = await tab.page.evaluate(() => window.lengths);
+  expect(Math.max(...lengths.slice(1).map((length, index) => length - lengths[index]))).toBeLessThan(2010);
+});

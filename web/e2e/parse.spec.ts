@@ -1,6 +1,6 @@
 // The streaming parser against a parse of the whole text. These need no browser.
 import { expect, test } from "@playwright/test";
-import { NOTHING_PARSED, parseGrowing, parseWhole } from "../client/src/ui/markdown/parse.ts";
+import { NOTHING_PARSED, parseFinished, parseGrowing } from "../client/src/ui/markdown/parse.ts";
 
 const many = (count, make, between = "\n") => Array.from({ length: count }, (_, index) => make(index)).join(between);
 const BLOCKS = {
@@ -48,7 +48,7 @@ test("a text parsed as it arrives equals the text parsed whole", () => {
       below(3) ? makers[below(makers.length)](below(5) ? 1 + below(4) : 250) : SMALL[below(SMALL.length)];
     const text = `${many(8, block, "\n\n")}\n\nThe end.`.replaceAll("\n", below(4) ? "\n" : "\r\n");
     const { blocks } = stream(text, () => 1 + below(below(2) ? 5 : 200));
-    expect(drawn(blocks), `seed ${seed}`).toEqual(drawn(parseWhole(NOTHING_PARSED, text).blocks));
+    expect(drawn(blocks), `seed ${seed}`).toEqual(drawn(parseFinished(NOTHING_PARSED, text).blocks));
   }
 });
 
@@ -66,6 +66,6 @@ for (const [name, make] of Object.entries(BLOCKS)) {
 test("the finished text reuses blocks, unless a late link definition changes them", () => {
   const text = "First [link][a].\n\nSecond.\n\nThird.\n";
   const streamed = stream(text, () => 3);
-  expect(parseWhole(streamed, text).blocks[0]).toBe(streamed.blocks[0]);
-  expect(parseWhole(streamed, `${text}\n[a]: https://a.example`).blocks[0].tokens[1].href).toBe("https://a.example");
+  expect(parseFinished(streamed, text).blocks[0]).toBe(streamed.blocks[0]);
+  expect(parseFinished(streamed, `${text}\n[a]: https://a.example`).blocks[0].tokens[1].href).toBe("https://a.example");
 });

@@ -24,6 +24,7 @@ test("a call shows each stage, and its result, inside the reply that made it", a
   await expect(tab.button("look Done", message)).toBeVisible();
   await expect(tab.button("look Failed", message)).toBeVisible();
   await expect(message).toContainText("<b>under the mat</b>");
+  await tab.button("look Done").click();
   (await stack.model.next()).text("Found.").end();
   await tab.expectSound();
 });
@@ -91,6 +92,27 @@ test("a refused edit stays on its card, and a valid one runs", async ({ tab, sta
   await tab.expectSound();
   await tab.button("pay Done").click();
   await expect(tab.log).toContainText(/"amount": 50\n.*before the edit.*"amount": 500/s);
+});
+
+test("of many cards the first is shown, a double click decides one, and the view then follows", async ({
+  tab,
+  stack,
+}) => {
+  stack.tools.auto("pay", "paid");
+  await tab.page.setViewportSize({ width: 1280, height: 500 });
+  (await tab.ask("pay")).call(pay(1)).call(pay(2)).call(pay(3)).end();
+  await expect(tab.card(/pay/).first()).toBeInViewport({ ratio: 1 });
+  await tab.button("Approve").first().click();
+  await expect(tab.button("pay Approved")).toBeVisible();
+  await tab.button("Reject").first().hover();
+  await tab.page.mouse.down({ clickCount: 2 });
+  await tab.page.mouse.up({ clickCount: 2 });
+  await expect(tab.button("Approve")).toHaveCount(2);
+  await tab.button("Approve").first().click();
+  await expect(tab.button("pay Approved")).toHaveCount(2);
+  await tab.button("Approve").click();
+  (await stack.model.next()).text("Paid.\n\n".repeat(30), "The end.").end();
+  await expect(tab.log.getByText("The end.", { exact: true })).toBeInViewport();
 });
 
 test("a rejection's reason reaches the model, and a new message closes a card", async ({ tab, stack }) => {

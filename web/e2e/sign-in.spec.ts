@@ -34,6 +34,16 @@ test("a bad link leaves a good sign-in alone", async ({ tab, stack }) => {
   await expect(tab.list).toContainText("alice");
 });
 
+test("a new token from another tab keeps the open conversation", async ({ tab, stack }) => {
+  await tab.exchange("first", "one");
+  const second = await tab.duplicate();
+  const reconnected = tab.page.waitForEvent("websocket");
+  await second.page.goto(`${stack.proxy.url}/#token=${await stack.server.token("alice", 7200)}`);
+  await reconnected;
+  await tab.exchange("second", "two");
+  await expect(tab.replies).toHaveText(["one", "two"]);
+});
+
 test("a token that expires leads to the sign-in screen, and the draft waits", async ({ tab, stack }) => {
   await tab.input.fill("half a thought");
   await tab.page.goto(`${stack.proxy.url}/#token=${await stack.server.token("alice", 2)}`);

@@ -1,7 +1,7 @@
 // An app of someone else's, on another origin, with React's development build under StrictMode.
 import { StrictMode, useState } from "react";
 import { createRoot } from "react-dom/client";
-import { Chat, ChatRoot, ToolCallCard } from "throughline/ui";
+import { Chat, ChatRoot, Todos, ToolCallCard } from "throughline/ui";
 import "throughline/ui.css";
 
 const query = new URLSearchParams(location.search);
@@ -46,13 +46,12 @@ function Embedded() {
   );
 }
 
-/** States that only a Rust tool can bring about. */
+/** States that only Rust tools and middleware can bring about. */
 function Card() {
+  const card = JSON.parse(query.get("card"));
   const record = async (reply) => void window.ran.push(reply);
   return (
-    <ChatRoot>
-      <ToolCallCard {...JSON.parse(query.get("card"))} answer={record} decide={record} />
-    </ChatRoot>
+    <ChatRoot>{card.todos ? <Todos {...card} /> : <ToolCallCard {...card} answer={record} decide={record} />}</ChatRoot>
   );
 }
 

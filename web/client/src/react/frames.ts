@@ -17,7 +17,7 @@ function flush(): void {
   for (const publish of publishers) publish();
 }
 
-function schedule(publish: () => void): void {
+export function schedule(publish: () => void): void {
   due.add(publish);
   if (unschedule) return;
   const frame = globalThis.requestAnimationFrame?.(flush);

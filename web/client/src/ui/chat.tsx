@@ -59,7 +59,7 @@ function Layout(props: ChatProps): ReactNode {
     ...rest
   } = props;
   const { theme, renderers, allowImage, className = "", style, inspector, autoFocus, ...options } = rest;
-  const { activeId, visit, openedId, hasStarted, open, start } = useSelection(conversationId, onConversationChange);
+  const { activeId, visit, open, start } = useSelection(conversationId, onConversationChange);
   const root = useRef<HTMLDivElement>(null);
   const room = useRoom(root);
   const [isDocked, setDocked] = useState(true);
@@ -124,8 +124,7 @@ function Layout(props: ChatProps): ReactNode {
       <Pane
         key={visit}
         {...options}
-        id={openedId}
-        hasStarted={hasStarted}
+        id={activeId}
         onStart={start}
         onDelete={() => open(null)}
         autoFocus={autoFocus || hasNavigated}

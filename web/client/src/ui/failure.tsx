@@ -8,7 +8,7 @@ export function Failure({ text, children }: { text: string | undefined; children
     <div className="tl-failure">
       <Icon name="alert" />
       <span role="alert">{text}</span>
-      {children}
+      {children && <div className="tl-buttons">{children}</div>}
     </div>
   );
 }

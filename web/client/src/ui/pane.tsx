@@ -14,7 +14,6 @@ export interface PaneOptions extends ThreadOptions {
 interface PaneProps extends PaneOptions {
   /** Null for a new conversation. */
   id: string | null;
-  hasStarted: boolean;
   onStart(id: string): void;
   onDelete(): void;
   /** Draws the bar above the thread. */
@@ -24,9 +23,12 @@ interface PaneProps extends PaneOptions {
   inspector: { open: boolean; onClose(): void } | undefined;
 }
 
+/** No id has a slash. */
+const NEW_DRAFT = "/new";
+
 /** The part of the chat that belongs to one conversation, and so the only part that a token redraws. */
 export function Pane(props: PaneProps): ReactNode {
-  const { id, hasStarted, onStart, onDelete, bar, isNarrow, inspector, tools, onTitleChange, ...options } = props;
+  const { id, onStart, onDelete, bar, isNarrow, inspector, tools, onTitleChange, ...options } = props;
   const conversation = useConversation(id ?? undefined, { tools });
   useAgentSubscription({
     conversationId: conversation.id,
@@ -45,8 +47,8 @@ export function Pane(props: PaneProps): ReactNode {
         <Thread
           {...options}
           conversation={conversation}
-          draftKey={hasStarted ? undefined : "/new"}
-          onSend={hasStarted ? undefined : start}
+          draftKey={id ?? NEW_DRAFT}
+          onSend={id === null ? start : undefined}
         />
       </div>
       {inspector && <Inspector conversation={conversation} {...inspector} />}

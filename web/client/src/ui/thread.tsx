@@ -80,7 +80,7 @@ export function Thread(props: ThreadProps): ReactNode {
         <Composer
           draftKey={draftKey}
           inputRef={input}
-          placeholder={status === "interrupted" ? "Reply above, or send a message instead" : props.placeholder}
+          placeholder={status === "interrupted" ? "Reply above, or type instead" : props.placeholder}
           onSend={sendText}
           onStop={isActive ? stop : undefined}
         />

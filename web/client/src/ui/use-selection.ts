@@ -5,9 +5,6 @@ export interface Selection {
   activeId: string | null;
   /** Changes whenever another conversation is opened, but not when a new one gets its first message. */
   visit: number;
-  /** The id that this visit began with, which is null for a new conversation. */
-  openedId: string | null;
-  hasStarted: boolean;
   open(id: string | null): void;
   /** Tells that the new conversation has got its first message. */
   start(id: string): void;
@@ -15,7 +12,6 @@ export interface Selection {
 
 interface Visit {
   count: number;
-  openedId: string | null;
   startedId?: string;
   seenId: string | null;
 }
@@ -27,9 +23,9 @@ export function useSelection(
 ): Selection {
   const [ownId, setOwnId] = useState<string | null>(null);
   const activeId = controlledId === undefined ? ownId : controlledId;
-  const [visit, setVisit] = useState<Visit>({ count: 0, openedId: activeId, seenId: activeId });
+  const [visit, setVisit] = useState<Visit>({ count: 0, seenId: activeId });
   if (activeId !== visit.seenId) {
-    const next = activeId === visit.startedId ? visit : { count: visit.count + 1, openedId: activeId };
+    const next = activeId === visit.startedId ? visit : { count: visit.count + 1 };
     setVisit({ ...next, seenId: activeId });
   }
 
@@ -49,6 +45,6 @@ export function useSelection(
     [open],
   );
 
-  const { count, openedId, startedId } = visit;
-  return { activeId, visit: count, openedId, hasStarted: (openedId ?? startedId) !== undefined, open, start };
+  // A router may take a while to hand back the id of a conversation that has just started.
+  return { activeId: activeId ?? visit.startedId ?? null, visit: visit.count, open, start };
 }

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { Button } from "./buttons.js";
+import { Icon } from "./icon.js";
 
 export interface WelcomeOptions {
   /** Shown in an empty conversation, in place of the greeting. */
@@ -35,6 +36,7 @@ export function Welcome({
               <option key={name}>{name}</option>
             ))}
           </select>
+          <Icon name="chevron" />
         </label>
       )}
       {starters.length > 0 && (

@@ -75,7 +75,7 @@ export function ApprovalCard({ title, approval, decide }: ApprovalCardProps): Re
             className="tl-input"
             // biome-ignore lint/a11y/noAutofocus: it takes the place of the button that was just pressed
             autoFocus
-            placeholder="Tell the assistant why, or what to do instead"
+            placeholder="Why not, or what to do instead"
             value={reason}
             onChange={(event) => setReason(event.target.value)}
           />

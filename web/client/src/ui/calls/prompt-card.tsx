@@ -22,6 +22,12 @@ export function PromptCard({ icon, request, title, onSubmit, actions, children }
     <form
       className="tl-prompt"
       data-busy={isBusy || undefined}
+      onClickCapture={(event) => {
+        // The second half of a double click may land on the next card, which has moved into this one's place.
+        if (event.detail < 2 || !(event.target as Element).closest("button")) return;
+        event.preventDefault();
+        event.stopPropagation();
+      }}
       onSubmit={(event) => {
         event.preventDefault();
         const button = (event.nativeEvent as SubmitEvent).submitter as HTMLButtonElement | null;

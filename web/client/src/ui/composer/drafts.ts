@@ -47,7 +47,12 @@ export function restoreDraft(key: string, text: string): void {
 /** Forgets every draft of this tab. Call it when the user signs out. */
 export function clearDrafts(): void {
   drafts.clear();
-  for (const key of Object.keys(sessionStorage)) if (key.startsWith(PREFIX)) sessionStorage.removeItem(key);
+  try {
+    for (const key of Object.keys(sessionStorage)) if (key.startsWith(PREFIX)) sessionStorage.removeItem(key);
+  } catch {
+    // Storage is forbidden, so it holds none.
+  }
+  for (const listener of listeners) listener();
 }
 
 /** Notes messages that the server has not confirmed. Those that a reload has lost go back into the draft. */

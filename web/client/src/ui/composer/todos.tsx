@@ -29,8 +29,8 @@ export const Todos = memo(function Todos({ todos }: { todos: Todo[] }): ReactNod
         {todos.map(({ id, content, status }) => (
           <li key={id} data-status={status}>
             <Icon name={STATUSES[status][0]} />
-            <span className="tl-unseen">{STATUSES[status][1]}: </span>
             <span dir="auto">{content}</span>
+            <span className="tl-unseen">: {STATUSES[status][1]}</span>
           </li>
         ))}
       </ol>

@@ -92,20 +92,28 @@ function DeleteDialog({ name, onClose }: { name: string; onClose(isConfirmed: bo
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useEffect(() => dialog.current?.showModal(), []);
+
+  // Closing gives the focus back at once but its event comes later, so that event is not waited for.
+  function finish(isConfirmed: boolean): void {
+    dialog.current?.close();
+    onClose(isConfirmed);
+  }
+
   return (
     <dialog
       ref={dialog}
       className="tl-dialog"
       aria-labelledby={titleId}
-      onClose={(event) => onClose(event.currentTarget.returnValue === "delete")}
+      onCancel={() => finish(false)}
+      onClose={() => finish(false)}
     >
       <h2 id={titleId}>Delete this conversation?</h2>
       <p>
         <strong>{name}</strong> will be deleted for good.
       </p>
       <div className="tl-buttons">
-        <Button onClick={() => dialog.current?.close()}>Cancel</Button>
-        <Button tone="danger" onClick={() => dialog.current?.close("delete")}>
+        <Button onClick={() => finish(false)}>Cancel</Button>
+        <Button tone="danger" onClick={() => finish(true)}>
           Delete
         </Button>
       </div>

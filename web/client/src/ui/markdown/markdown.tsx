@@ -1,7 +1,8 @@
 import { memo, type ReactNode, useMemo, useRef } from "react";
 import { Boundary } from "../boundary.js";
 import { nodes } from "./nodes.js";
-import { NOTHING_PARSED, parseGrowing, parseWhole } from "./parse.js";
+import { NOTHING_PARSED, parseFinished, parseGrowing } from "./parse.js";
+import { usePaced } from "./use-paced.js";
 
 export interface MarkdownProps {
   text: string;
@@ -21,11 +22,13 @@ export const Markdown = memo(function Markdown(props: MarkdownProps): ReactNode 
   );
 });
 
-function Blocks({ text, streaming }: MarkdownProps): ReactNode {
+function Blocks({ text, streaming = false }: MarkdownProps): ReactNode {
+  const shown = usePaced(text, streaming);
+  const isGrowing = streaming || shown.length < text.length;
   // Only a cache: what a discarded render leaves here is as good a starting point as any.
   const parsed = useRef(NOTHING_PARSED);
   return useMemo(() => {
-    parsed.current = (streaming ? parseGrowing : parseWhole)(parsed.current, text);
+    parsed.current = (isGrowing ? parseGrowing : parseFinished)(parsed.current, shown);
     return nodes(parsed.current.blocks);
-  }, [text, streaming]);
+  }, [shown, isGrowing]);
 }

@@ -21,6 +21,7 @@ export const NOTHING_PARSED: Parsed = { source: "", blocks: [], settled: [], car
 const LONG_BLOCK = 2000;
 /** No list marker is this long, so a first line of this length has shown what kind of block it starts. */
 const TELLING_LENGTH = 40;
+const LINK_DEFINITION = /^[ >]*\[[^[\]\n]+\]:/m;
 const MENDING = {
   linkMode: "text-only",
   images: false,
@@ -30,17 +31,15 @@ const MENDING = {
   comparisonOperators: false,
 } as const;
 
-/** Parses a finished text in one go. Blocks that `previous` already had keep their identity. */
-export function parseWhole(previous: Parsed, text: string): Parsed {
-  const tokens = lex(text);
-  // A link definition changes what earlier blocks mean.
-  const known = tokens.some((token) => token.type === "def") ? [] : previous.settled;
-  const blocks = visible(tokens).map((block, index) => (known[index]?.raw === block.raw ? known[index] : block));
-  return { ...NOTHING_PARSED, blocks };
+/** Parses a text that is complete. If it continues `previous`, only its tail is read. */
+export function parseFinished(previous: Parsed, text: string): Parsed {
+  // A link definition changes what other blocks mean, however far away they are.
+  if (previous.offset > 0 && !LINK_DEFINITION.test(text)) return parseGrowing(previous, text, false);
+  return { ...NOTHING_PARSED, blocks: visible(lex(text)) };
 }
 
 /** Parses a text that is still arriving. If it continues `previous`, only its tail is read. */
-export function parseGrowing(previous: Parsed, text: string): Parsed {
+export function parseGrowing(previous: Parsed, text: string, mends = true): Parsed {
   const source = text.replace(/\r\n?/g, "\n");
   let { settled, carried, offset } = source.startsWith(previous.source) ? previous : NOTHING_PARSED;
   const tail = (): string => (carried?.lead ?? "") + source.slice(offset);
@@ -66,7 +65,7 @@ export function parseGrowing(previous: Parsed, text: string): Parsed {
   }
 
   // Closes `**bold` and the like, so that their marks do not flash up.
-  const isMendable = open.at(-1)?.type !== "code" && tail().length < 2 * LONG_BLOCK;
+  const isMendable = mends && open.at(-1)?.type !== "code" && tail().length < 2 * LONG_BLOCK;
   const shown = isMendable ? remend(tail(), MENDING) : tail();
   if (head || shown !== tail()) open = lex(shown);
   return { source, settled, carried, offset, blocks: settled.concat(resume(carried, open)) };

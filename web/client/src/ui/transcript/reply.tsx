@@ -36,7 +36,7 @@ export const Reply = memo(function Reply({ message, results, prompts, onRetry, .
   const isThinking = streaming && !content && toolCalls.length === 0;
   const ending = finish && ENDINGS[finish];
   return (
-    <article className="tl-message" data-role="assistant" data-streaming={streaming} aria-busy={streaming}>
+    <article className="tl-message" data-role="assistant" data-latest={onRetry && true} aria-busy={streaming}>
       <h2 className="tl-unseen">The assistant said</h2>
       {reasoning && (
         <Disclosure
@@ -58,6 +58,7 @@ export const Reply = memo(function Reply({ message, results, prompts, onRetry, .
       ))}
       {(ending || toolCalls.length === 0) && (
         <div className="tl-actions">
+          {streaming && !isThinking && <span className="tl-waiting" />}
           {ending && (
             <span className="tl-ending">
               <Icon name={finish === "cancelled" ? "ban" : "alert"} />

@@ -11,6 +11,8 @@ export interface Follow {
   content: RefObject<HTMLDivElement | null>;
   isAway: boolean;
   follow(): void;
+  /** Goes to the end, but no further than leaves the top of an element in view. Does nothing for a user who has scrolled up. */
+  stopAt(selector: string): void;
 }
 
 /**
@@ -33,6 +35,18 @@ export function useFollow(firstId?: string, onNearTop?: () => void): Follow {
     position.isFollowing = true;
   }, [position]);
 
+  const stopAt = useCallback(
+    (selector: string): void => {
+      const scroller = viewport.current;
+      const element = scroller?.querySelector(selector);
+      if (!scroller || !element || !position.isFollowing) return;
+      follow();
+      const overshoot = scroller.getBoundingClientRect().top + END_SLACK - element.getBoundingClientRect().top;
+      if (overshoot > 0) scroller.scrollTop -= overshoot;
+    },
+    [position, follow],
+  );
+
   useEffect(() => {
     const scroller = viewport.current;
     if (!scroller || !content.current) return;
@@ -53,7 +67,7 @@ export function useFollow(firstId?: string, onNearTop?: () => void): Follow {
       onScroll();
       if (position.isFollowing || distance() <= 1) follow();
     };
-    // What the user unfolds must stay under their pointer.
+    // What the user unfolds must stay in view, however far that puts the end.
     const onClick = ({ target }: MouseEvent): void => {
       if ((target as Element).closest("[aria-expanded=false]")) position.isFollowing = false;
     };
@@ -72,14 +86,16 @@ export function useFollow(firstId?: string, onNearTop?: () => void): Follow {
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: a new first item is what moves the others
   useLayoutEffect(() => {
-    const scroller = viewport.current;
-    if (scroller && position.anchor?.isConnected) {
-      scroller.scrollTop += position.anchor.offsetTop - position.anchorTop;
+    const [scroller, column] = [viewport.current, content.current];
+    if (!scroller || !column) return;
+    const depthOf = (item: Element): number => item.getBoundingClientRect().top - column.getBoundingClientRect().top;
+    if (position.anchor?.isConnected) {
+      scroller.scrollTop += depthOf(position.anchor) - position.anchorTop;
       position.top = scroller.scrollTop;
     }
-    position.anchor = content.current?.querySelector("article") ?? null;
-    position.anchorTop = position.anchor?.offsetTop ?? 0;
+    position.anchor = column.querySelector("article");
+    position.anchorTop = position.anchor ? depthOf(position.anchor) : 0;
   }, [firstId, position]);
 
-  return { viewport, content, isAway, follow };
+  return { viewport, content, isAway, follow, stopAt };
 }

@@ -1,0 +1,108 @@
+import { type ReactNode, useCallback, useMemo, useState } from "react";
+import type { UseConversationResult } from "../../react/index.js";
+import type { ConversationMessage } from "../../types.js";
+import { Button, IconButton } from "../buttons.js";
+import { Failure } from "../failure.js";
+import { Icon } from "../icon.js";
+import { useCommand } from "../use-command.js";
+import { type OpenPrompts, Reply } from "./reply.js";
+import { UserMessage } from "./user-message.js";
+
+export interface MessagesProps {
+  conversation: UseConversationResult;
+  /** Gets the text of a failed message that the user wants to change. */
+  onEdit(text: string): void;
+}
+
+export function Messages({ conversation, onEdit }: MessagesProps): ReactNode {
+  const { messages, status, error, decide, answer, resend, discard, retryLast } = conversation;
+  const { pendingTools, pendingQuestion, remainingQuestions, interruptData, decisions } = conversation;
+  const prompts = useMemo<OpenPrompts>(
+    () => ({ pendingTools, pendingQuestion, remainingQuestions, interruptData, decisions }),
+    [pendingTools, pendingQuestion, remainingQuestions, interruptData, decisions],
+  );
+  const { run, failure } = useCommand();
+  const retry = useCallback(() => run(retryLast), [run, retryLast]);
+  const edit = useCallback(
+    ({ id, content }: ConversationMessage) => {
+      onEdit(content);
+      discard(id);
+    },
+    [onEdit, discard],
+  );
+
+  const groups = useGroups(messages);
+  const last = messages.at(-1);
+  const latestReply = messages.findLast(({ role }) => role === "assistant");
+  const canRetry = status === "idle" || status === "cancelled";
+  // A refused message shows its own cause.
+  const runFailure = status === "error" && last && last.delivery !== "failed" ? error?.message : undefined;
+  const wasStoppedSilently = status === "cancelled" && last && last.role !== "assistant" && !last.delivery;
+
+  function draw(message: ConversationMessage, index: number): ReactNode {
+    if (message.role === "user")
+      return <UserMessage key={message.id} message={message} resend={resend} onEdit={edit} />;
+    if (message.role !== "assistant") return null;
+    return (
+      <Reply
+        key={message.id}
+        message={message}
+        results={resultsAfter(messages, index)}
+        prompts={message === latestReply && message.toolCalls?.length ? prompts : undefined}
+        onRetry={message === last && canRetry ? retry : undefined}
+        decide={decide}
+        answer={answer}
+      />
+    );
+  }
+
+  return (
+    <>
+      {groups.map(({ key, start, end }) => (
+        <div key={key} className="tl-group">
+          {messages.slice(start, end).map((message, offset) => draw(message, start + offset))}
+        </div>
+      ))}
+      {wasStoppedSilently && (
+        <div className="tl-actions">
+          <span className="tl-ending">
+            <Icon name="ban" />
+            Stopped
+          </span>
+          <IconButton icon="retry" label="Retry" onClick={retry} />
+        </div>
+      )}
+      <Failure text={runFailure ?? (canRetry ? failure : undefined)}>
+        <Button onClick={retry}>
+          <Icon name="retry" />
+          Retry
+        </Button>
+      </Failure>
+    </>
+  );
+}
+
+function resultsAfter(messages: ConversationMessage[], index: number): ConversationMessage[] {
+  let end = index + 1;
+  while (messages[end]?.role === "tool") end++;
+  return messages.slice(index + 1, end);
+}
+
+const GROUP_SIZE = 32;
+
+/**
+ * Divides the messages into groups, which the browser lays out and paints as wholes. They are counted from the first
+ * message that was ever shown, so an older page moves no message to another group.
+ */
+function useGroups(messages: ConversationMessage[]): { key: number; start: number; end: number }[] {
+  const [originId, setOriginId] = useState(messages[0]?.id);
+  const found = messages.findIndex(({ id }) => id === originId);
+  if (found < 0 && originId !== messages[0]?.id) setOriginId(messages[0]?.id);
+  const origin = Math.max(found, 0);
+  const groups = [];
+  for (let key = Math.floor(-origin / GROUP_SIZE); origin + key * GROUP_SIZE < messages.length; key++) {
+    const start = origin + key * GROUP_SIZE;
+    groups.push({ key, start: Math.max(start, 0), end: start + GROUP_SIZE });
+  }
+  return groups;
+}
