@@ -1,4 +1,18 @@
 import type { Driver } from "./driver.ts";
+import { eventSource } from "./event-source.ts";
+import { ownSse, ownWebSocket } from "./own-client.ts";
+import { phoenixAuthToken, phoenixMerged, phoenixParams } from "./phoenix.ts";
+import { mergedSse, mergedWebSocket, webSocket } from "./plain.ts";
 
 /** Every scenario runs over each of these. */
-export const drivers: Driver[] = [];
+export const drivers: Driver[] = [
+  ownWebSocket,
+  ownSse,
+  webSocket,
+  mergedWebSocket,
+  mergedSse,
+  eventSource,
+  phoenixParams,
+  phoenixAuthToken,
+  phoenixMerged,
+];
