@@ -1,9 +1,17 @@
-// The two ways a user talks to a server under test. Each `connect` gives one user a `turn(text)`
+// How a user talks to a server under test. Each `connect` gives one user a `turn(text)`
 // that resolves once the reply's last token has arrived and the server has ended the turn.
 import { createHmac } from "node:crypto";
 import { Agent, request } from "node:http";
 
+/**
+ * @typedef {{ port: number, secret: string }} Server
+ * @typedef {{ bytes: number, delays: number[] }} Tally
+ * @typedef {{ turn(text: string): Promise<void>, close(): void }} User
+ * @typedef {(server: Server, user: string, tally: Tally) => Promise<User>} Connect
+ */
+
 const agent = new Agent({ keepAlive: true });
+const nowMicros = () => Number(process.hrtime.bigint() / 1000n);
 
 export function jwt(secret, user, lifetimeSeconds = 3600) {
   const part = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
@@ -11,7 +19,14 @@ export function jwt(secret, user, lifetimeSeconds = 3600) {
   return `${body}.${createHmac("sha256", secret).update(body).digest("base64url")}`;
 }
 
-function open(port, path, headers, body) {
+/**
+ * @param {number} port
+ * @param {string} path
+ * @param {Record<string, string>} headers
+ * @param {object} [body]
+ * @returns {Promise<import("node:http").IncomingMessage>}
+ */
+export function open(port, path, headers, body) {
   return new Promise((resolve, reject) => {
     const options = {
       host: "127.0.0.1",
@@ -29,11 +44,16 @@ function open(port, path, headers, body) {
   });
 }
 
-/** Reads one reply off the wire: counts bytes, times each new timestamp token, notices the end. */
+/**
+ * Reads one reply off the wire: counts bytes, times each new timestamp token, notices the end.
+ * A timestamp that is repeated, or is from an earlier turn, is not new.
+ * @param {Tally} tally
+ * @returns {(bytes: Buffer) => { ended: boolean, idle: boolean }}
+ */
 function reader(tally) {
-  let [tail, newest, ended] = ["", 0, false];
+  let [tail, newest, ended] = ["", nowMicros(), false];
   return (bytes) => {
-    const now = Number(process.hrtime.bigint() / 1000n);
+    const now = nowMicros();
     const text = tail + bytes.latin1Slice();
     tally.bytes += bytes.length;
     for (const [, stamp] of text.matchAll(/~(\d{6,})~/g)) {
@@ -43,32 +63,52 @@ function reader(tally) {
     }
     ended ||= text.includes("~END~");
     tail = text.slice(-32);
-    return { ended, idle: ended && /"status": ?"idle"/.test(text) };
+    return { ended, idle: ended && /"status": ?"idle"/i.test(text) };
   };
 }
 
-/** A peer: `POST /chat {id, text}` answers with the stream. */
-export async function connectPeer({ port }, user, tally) {
+/**
+ * A user whose every request is answered with the reply's stream.
+ * @param {Tally} tally
+ * @param {(text: string) => Promise<AsyncIterable<Buffer>>} send
+ * @returns {User}
+ */
+export function requester(tally, send) {
   const turn = async (text) => {
     const read = reader(tally);
     let ended = false;
-    for await (const bytes of await open(port, "/chat", {}, { id: user, text })) ({ ended } = read(bytes));
+    for await (const bytes of await send(text)) ({ ended } = read(bytes));
     if (!ended) throw new Error("the reply ended before its last token");
   };
   return { turn, close() {} };
 }
 
-/** Throughline: one event stream for the session, and `POST /v1/messages` for each turn. */
-export async function connectThroughline({ port, secret }, user, tally) {
-  const headers = { authorization: `Bearer ${jwt(secret, user)}` };
-  const events = await open(port, "/v1/events", headers);
-  let listen = () => {};
-  events.on("data", (bytes) => listen(bytes)).on("error", () => {});
-  const turn = async (content) => {
+/**
+ * A user who has one subscription for the session, and sends a command for each turn.
+ * @param {Tally} tally
+ * @param {import("node:events").EventEmitter} source
+ * @param {"data" | "message"} event the one that `source` emits bytes as
+ * @param {(text: string) => unknown} send
+ * @returns {User["turn"]}
+ */
+export function subscriber(tally, source, event, send) {
+  let [listen, fail] = [() => {}, () => {}];
+  source.on(event, (bytes) => listen(bytes));
+  source.on("error", (error) => fail(error)).on("close", () => fail(new Error("the subscription was closed")));
+  return (text) => {
     const read = reader(tally);
-    const done = new Promise((resolve) => (listen = (bytes) => read(bytes).idle && resolve()));
-    (await open(port, "/v1/messages", headers, { conversationId: user, content })).resume();
-    await done;
+    return new Promise((resolve, reject) => {
+      listen = (bytes) => read(bytes).idle && resolve();
+      fail = reject;
+      Promise.resolve(send(text)).catch(reject);
+    });
   };
-  return { turn, close: () => events.destroy() };
+}
+
+/**
+ * A peer: `POST /chat {id, text}` answers with the stream.
+ * @type {Connect}
+ */
+export async function connectPeer({ port }, user, tally) {
+  return requester(tally, (text) => open(port, "/chat", {}, { id: user, text }));
 }

@@ -7,15 +7,19 @@ import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { connectPeer, connectThroughline } from "./clients.mjs";
+import { connectPeer } from "./clients.mjs";
+import { TRANSPORTS } from "./transports.mjs";
 
 const here = import.meta.dirname;
-const binary = process.env.THROUGHLINE_BIN ?? join(here, "../target/release/throughline");
+const binary = resolve(process.env.THROUGHLINE_BIN ?? join(here, "../target/release/throughline"));
 const LIMIT_MS = 300_000;
 
-/** @typedef {{ users: number, turns: number, tokens: number, gap: number, hold?: number }} Workload */
+/**
+ * `rounds` repeats the rest with new users. That lengthens a run, and leaves replies and histories as long as they were.
+ * @typedef {{ users: number, turns: number, tokens: number, gap: number, hold?: number, rounds?: number }} Workload
+ */
 
 /** @type {Record<string, Workload>} */
 export const WORKLOADS = {
@@ -100,29 +104,32 @@ function throughline(dir, port, upstream, secret) {
   return [binary, "serve", "--config", config];
 }
 
-async function drive(connectUser, server, name, { users, turns, tokens, gap, hold = 0 }) {
+async function drive(connectUser, server, name, { users, turns, tokens, gap, hold = 0, rounds = 1 }) {
   const tally = { bytes: 0, delays: [] };
   const spread = hold > 0 ? hold / 4 : gap * 25;
-  const finished = Promise.all(
-    Array.from({ length: users }, async (_, i) => {
-      await sleep((spread * i) / users);
-      const user = await connectUser(server, `${name}-${i}`, tally);
-      for (let turn = 0; turn < turns; turn++) await user.turn(`tokens=${tokens} gap=${gap} hold=${hold}`);
-      user.close();
-    }),
-  );
+  const chat = async (id, wait) => {
+    await sleep(wait);
+    const user = await connectUser(server, id, tally);
+    for (let turn = 0; turn < turns; turn++) await user.turn(`tokens=${tokens} gap=${gap} hold=${hold}`);
+    user.close();
+  };
+  const finished = (async () => {
+    for (let first = 0; first < rounds * users; first += users) {
+      await Promise.all(Array.from({ length: users }, (_, i) => chat(`${name}-${first + i}`, (spread * i) / users)));
+    }
+  })();
   await Promise.race([
     finished,
     sleep(LIMIT_MS, null, { ref: false }).then(() => Promise.reject(new Error("timed out"))),
   ]);
-  const expected = users * turns * Math.ceil((tokens - 1) / 20);
+  const expected = rounds * users * turns * Math.ceil((tokens - 1) / 20);
   if (tally.delays.length !== expected)
     throw new Error(`lost tokens: ${tally.delays.length} of ${expected} timestamps arrived`);
   return tally;
 }
 
 /**
- * @param {string} target "throughline", a name under peers/, or "cmd:<command>" for any other peer
+ * @param {string} target a key of TRANSPORTS, a name under peers/, or "cmd:<command>" for any other peer
  * @param {Workload} workload
  * @returns {Promise<Record<string, number>>}
  */
@@ -130,7 +137,7 @@ export async function measure(target, workload) {
   const dir = mkdtempSync(join(tmpdir(), "yardstick-"));
   const [port, modelPort, secret] = [await freePort(), await freePort(), randomBytes(32).toString("hex")];
   const url = `http://127.0.0.1:${modelPort}/v1`;
-  const ours = target === "throughline";
+  const ours = target in TRANSPORTS;
   const command = ours
     ? throughline(dir, port, url, secret)
     : target.startsWith("cmd:")
@@ -138,7 +145,7 @@ export async function measure(target, workload) {
       : [process.execPath, `peers/${target}.mjs`];
   const model = await start([process.execPath, "upstream.mjs"], { PORT: modelPort }, modelPort);
   const server = await start(command, { PORT: port, UPSTREAM: url, DATA_DIR: dir, NODE_ENV: "production" }, port);
-  const run = (name, load) => drive(ours ? connectThroughline : connectPeer, { port, secret }, name, load);
+  const run = (name, load) => drive(TRANSPORTS[target] ?? connectPeer, { port, secret }, name, load);
   let sampler;
   try {
     await run("warm", { users: 20, turns: 10, tokens: 150, gap: 0 }); // lets a JIT settle
@@ -148,7 +155,7 @@ export async function measure(target, workload) {
     const { bytes, delays } = await run("user", workload);
     await sleep(200);
     const cpu = cpuMicros(server.pid) - before.cpu;
-    const turns = workload.users * workload.turns;
+    const turns = (workload.rounds ?? 1) * workload.users * workload.turns;
     const delay = (share) => delays.sort((a, b) => a - b)[Math.floor((delays.length - 1) * share)] / 1000;
     return {
       cpuMicrosPerToken: cpu / (turns * workload.tokens),
