@@ -1,0 +1,98 @@
+//! GraphQL over HTTP: queries by GET or POST, and mutations by POST.
+
+use std::sync::Arc;
+
+use axum::{
+    body::Body,
+    extract::State,
+    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
+    response::{IntoResponse, Response},
+};
+use serde_json::{Value, json};
+use throughline_core::{JsonObject, Refusal, RefusalCode};
+
+use super::{
+    errors::Errors,
+    lobby::Lobby,
+    operation::{Operation, Request},
+    websocket,
+};
+use crate::{
+    ProblemResponse, Server, fields,
+    transport::{http::json_body, socket::Upgrade},
+};
+
+const GRAPHQL_RESPONSE: &str = "application/graphql-response+json";
+
+/// Takes a query in the URL, or a WebSocket's handshake.
+pub(crate) async fn get(
+    lobby: Lobby,
+    State(server): State<Arc<Server>>,
+    headers: HeaderMap,
+    uri: Uri,
+    upgrade: Upgrade,
+) -> Response {
+    if headers.get(header::UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        return websocket::upgrade(server, lobby, headers, upgrade).map_err(ProblemResponse).into_response();
+    }
+    let read = async {
+        let mut fields = fields::query(&uri);
+        if let Some(Value::String(variables)) = fields.remove("variables") {
+            fields.insert("variables".into(), server.read_json(variables.as_bytes())?);
+        }
+        Ok(fields)
+    };
+    respond(&server, &headers, Method::GET, read).await
+}
+
+pub(crate) async fn post(State(server): State<Arc<Server>>, headers: HeaderMap, body: Body) -> Response {
+    respond(&server, &headers, Method::POST, json_body(&server, body)).await
+}
+
+/// `read` is awaited only for a known caller.
+async fn respond(
+    server: &Server,
+    headers: &HeaderMap,
+    method: Method,
+    read: impl Future<Output = Result<JsonObject, Refusal>>,
+) -> Response {
+    let mut accepted = headers.get_all(header::ACCEPT).iter().filter_map(|line| line.to_str().ok());
+    let reads_any_status = accepted.any(|line| line.contains(GRAPHQL_RESPONSE));
+    let answer = async {
+        let caller = server.identify(headers, None).await?.caller;
+        let errors = match Request::read(read.await?)?.prepare(&server.options).await {
+            Ok(Operation::Mutation(_)) if method != Method::POST => {
+                return Err(RefusalCode::MethodNotAllowed.because("a mutation needs POST"));
+            }
+            Ok(Operation::Query(steps) | Operation::Mutation(steps)) => {
+                return Ok(steps.run(server, &caller).await.into_response());
+            }
+            Ok(Operation::Subscription(_)) => {
+                RefusalCode::InvalidValue.because("a subscription needs a WebSocket").into()
+            }
+            Err(errors) => errors,
+        };
+        // A client that asks for plain JSON reads a document's errors only from a 200.
+        let status = StatusCode::from_u16(errors.status()).ok().filter(|_| reads_any_status);
+        Ok((status.unwrap_or(StatusCode::OK), body(errors)).into_response())
+    };
+    let mut response = answer.await.unwrap_or_else(refuse);
+    let content_type = if reads_any_status { GRAPHQL_RESPONSE } else { "application/json" };
+    for (name, value) in [(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "no-store")] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// The status and the headers of any other route's refusal, with GraphQL's body.
+fn refuse(refusal: Refusal) -> Response {
+    let mut response = ProblemResponse(refusal.clone()).into_response();
+    if response.status() == StatusCode::METHOD_NOT_ALLOWED {
+        response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("POST"));
+    }
+    response.map(|_| body(refusal.into()).into())
+}
+
+fn body(errors: Errors) -> String {
+    json!({ "errors": errors }).to_string()
+}
