@@ -10,6 +10,8 @@ const react18 = { find: /^(react(-dom)?)(?=\/|$)/, replacement: path("../testing
 
 export default defineConfig({
   test: {
+    // The tests mostly wait for sockets and timers, so even two cores have room for several files at once.
+    maxWorkers: 4,
     testTimeout: 30_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 15_000, interval: 10 } },

@@ -1,4 +1,3 @@
-import { defer, fromEvent, takeUntil, takeWhile } from "rxjs";
 import type {
   ChatChunk,
   ChatController,
@@ -10,14 +9,15 @@ import type {
   CreateChatControllerOptions,
 } from "./chat.js";
 import { randomId } from "./ids.js";
+import { defer, fromEvent, takeUntil, takeWhile } from "./rx.js";
 import { chatStreams, createStore } from "./store.js";
 
 /** A chat with any model, which needs no server and stores nothing. */
-export function createChatController(
+export const createChatController = (
   adapter: ChatModelAdapter,
   { now = Date.now, idGenerator = randomId, initialMessages = [] }: CreateChatControllerOptions = {},
-): ChatController {
-  const { getState, select, set, complete } = createStore<ChatState>({
+): ChatController => {
+  const [getState, select, set, complete] = createStore<ChatState>({
     messages: [...initialMessages],
     status: "idle",
     error: null,
@@ -26,18 +26,22 @@ export function createChatController(
   let current: AbortController | undefined;
   let destroyed = false;
 
-  function newMessage(role: ChatRole, content: string, meta?: unknown): ChatMessage {
-    return { id: idGenerator(), role, content, createdAt: now(), ...(meta !== undefined && { meta }) };
-  }
+  const newMessage = (role: ChatRole, content: string, meta?: unknown): ChatMessage => ({
+    id: idGenerator(),
+    role,
+    content,
+    createdAt: now(),
+    ...(meta !== undefined && { meta }),
+  });
 
   /** Aborts the reply in flight. Subscribers hear of the new state only once that is done. */
-  function replaceReply(reply: AbortController | undefined, state: ChatState): void {
+  const replaceReply = (reply: AbortController | undefined, state: ChatState): void => {
     const previous = current;
     current = reply;
     set(state, () => previous?.abort());
-  }
+  };
 
-  function ask(history: ChatMessage[]): void {
+  const ask = (history: ChatMessage[]): void => {
     const reply = new AbortController();
     const { signal } = reply;
     const placeholder = newMessage("assistant", "");
@@ -45,14 +49,14 @@ export function createChatController(
     let messages = [...history, placeholder];
     let content = "";
 
-    function finish(status: ChatStatus, error: unknown = null): void {
+    const finish = (status: ChatStatus, error: unknown = null): void => {
       if (current !== reply) return;
       current = undefined;
       set({ messages, status, error });
-    }
+    };
 
     /** Whether the reply goes on. */
-    function take(chunk: ChatChunk): boolean {
+    const take = (chunk: ChatChunk): boolean => {
       if (current !== reply) return false;
       const isText = typeof chunk === "string";
       const text = isText ? chunk : chunk.content;
@@ -63,7 +67,7 @@ export function createChatController(
       }
       if (text || getState().status === "loading") set({ messages, status: "streaming", error: null });
       return isText || !chunk.done;
-    }
+    };
 
     replaceReply(reply, { messages, status: "loading", error: null });
     if (current !== reply) return;
@@ -71,7 +75,7 @@ export function createChatController(
     defer(() => adapter.complete({ messages: said, signal }))
       .pipe(takeWhile(take), takeUntil(fromEvent(signal, "abort")))
       .subscribe({ complete: () => finish("idle"), error: (error) => finish("error", error) });
-  }
+  };
 
   return {
     ...chatStreams(select, getState),
@@ -93,4 +97,4 @@ export function createChatController(
       complete();
     },
   };
-}
+};

@@ -18,16 +18,13 @@ export class ThroughlineError extends Error {
 }
 
 /** Marks a promise as one that its caller may ignore: its rejection is never reported as unhandled. */
-export function ignorable<Value>(promise: Promise<Value>): Promise<Value> {
+export const ignorable = <Value>(promise: Promise<Value>): Promise<Value> => {
   promise.catch(() => {});
   return promise;
-}
+};
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** Whether the same request may well succeed later. Proxies answer 500 and 502 for a server that is down. */
-export function isTransient({ code, status }: ThroughlineError): boolean {
-  return code === "network" || status === 408 || status >= 500;
-}
+export const isTransient = ({ code, status }: ThroughlineError): boolean =>
+  code === "network" || status === 408 || status >= 500;

@@ -1,5 +1,6 @@
 // The twin of the server's session fold, held to it by generated vectors.
 import { unlessEqual } from "./identity.js";
+import { mapValues } from "./objects.js";
 import type { Delta, Event, Message, RunState, Session, Streaming, ToolCall } from "./wire.generated.js";
 
 const noRun: RunState = {
@@ -29,7 +30,7 @@ export const emptySession: Session = {
 };
 
 /** Folds one event into a session. It mutates nothing, and what the event leaves alone keeps its identity. */
-export function reduceSession(session: Session, event: Event): Session {
+export const reduceSession = (session: Session, event: Event): Session => {
   if (event.type === "streaming_delta") {
     return { ...session, loading: false, streaming: extendStream(session.streaming, event) };
   }
@@ -38,19 +39,16 @@ export function reduceSession(session: Session, event: Event): Session {
   const next = { ...session, ...changes };
   next.loading = awaitsModel(next);
   return next;
-}
+};
 
-export function hasEnded({ status }: Pick<ToolCall, "status">): boolean {
-  return status !== "identified" && status !== "executing" && status !== "interrupted";
-}
+export const hasEnded = ({ status }: Pick<ToolCall, "status">): boolean =>
+  status !== "identified" && status !== "executing" && status !== "interrupted";
 
 /** The event's values for the fields that `shape` has. It may carry others, which are ignored. */
-function fieldsOf(event: Partial<Session>, shape: Partial<Session>, session: Session): Partial<Session> {
-  const fields = Object.keys(shape) as (keyof Session)[];
-  return Object.fromEntries(fields.map((field) => [field, unlessEqual(session[field], event[field])]));
-}
+const fieldsOf = (event: Partial<Session>, shape: Partial<Session>, session: Session): Partial<Session> =>
+  mapValues(shape, (_, field) => unlessEqual(session[field], event[field]));
 
-function changesBy(event: Event, session: Session): Partial<Session> | undefined {
+const changesBy = (event: Event, session: Session): Partial<Session> | undefined => {
   const { messages, streaming, usage } = session;
   switch (event.type) {
     case "snapshot":
@@ -100,19 +98,19 @@ function changesBy(event: Event, session: Session): Partial<Session> | undefined
     default:
       return undefined;
   }
-}
+};
 
 /** Whether the model is next to speak: after a user's message, or once every call has its result. */
-function awaitsModel({ status, streaming, messages }: Session): boolean {
+const awaitsModel = ({ status, streaming, messages }: Session): boolean => {
   if (status !== "running" || streaming) return false;
   const last = messages.findLast(({ role }) => role !== "tool");
   return last?.role !== "assistant" || (!!last.toolCalls?.length && last.toolCalls.every(hasEnded));
-}
+};
 
-export function extendStream(
+export const extendStream = (
   open: Streaming | null,
   { streamId, text = "", reasoning = "", toolCall }: Delta,
-): Streaming {
+): Streaming => {
   const before = open?.streamId === streamId ? open : { content: "", reasoning: "", toolCalls: [] as ToolCall[] };
   let { toolCalls } = before;
   if (toolCall) {
@@ -126,23 +124,23 @@ export function extendStream(
     ];
   }
   return { streamId, content: before.content + text, reasoning: before.reasoning + reasoning, toolCalls };
-}
+};
 
 type CallEdit = (call: ToolCall) => ToolCall;
 
-function updateCall({ streaming, messages }: Session, callId: string, edit: CallEdit): Partial<Session> | undefined {
+const updateCall = ({ streaming, messages }: Session, callId: string, edit: CallEdit): Partial<Session> | undefined => {
   const streamed = editCall(streaming?.toolCalls, callId, edit);
   if (streaming && streamed) return { streaming: { ...streaming, toolCalls: streamed } };
   const owner = messages.findLast(({ toolCalls }) => toolCalls?.some((call) => call.callId === callId));
   return owner && { messages: replace(messages, { ...owner, toolCalls: editCall(owner.toolCalls, callId, edit) }) };
-}
+};
 
-function editCall(calls: ToolCall[] | undefined, callId: string, edit: CallEdit): ToolCall[] | undefined {
+const editCall = (calls: ToolCall[] | undefined, callId: string, edit: CallEdit): ToolCall[] | undefined => {
   const known = calls?.findLast((call) => call.callId === callId);
   return known && calls?.map((call) => (call === known ? edit(call) : call));
-}
+};
 
-function replace(messages: Message[], message: Message): Message[] | undefined {
+const replace = (messages: Message[], message: Message): Message[] | undefined => {
   const index = messages.findLastIndex(({ id }) => id === message.id);
   return index < 0 ? undefined : messages.with(index, message);
-}
+};

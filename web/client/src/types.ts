@@ -23,6 +23,10 @@ export interface BrowserToolContext {
   signal: AbortSignal;
   callId: string;
   conversationId: string;
+  /** Changes what every tab shows for the call. The last text is saved with the result. */
+  setDisplayText(text: string): void;
+  /** Shows any JSON as the call's `progress` in every tab. It is not stored, and a burst sends only its latest. */
+  reportProgress(progress: JsonValue): void;
 }
 
 /** Runs a tool that the server declares with `browser = true`. What it returns or throws goes to the model. */

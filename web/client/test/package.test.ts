@@ -7,7 +7,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
-import { build } from "vite";
+import * as esbuild from "esbuild";
+import * as vite from "vite";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startStack } from "../../testing/index.ts";
 
@@ -62,22 +63,33 @@ test("its types resolve as ES modules", async () => {
   expect(stdout).toContain("throughline/react");
 }, 120_000);
 
-test("the client and its hooks are at most 10 KB gzipped, peers aside", async ({ annotate }) => {
-  const input = join(app, "everything.js");
-  await writeFile(input, 'export * from "throughline"; export * from "throughline/react";');
-  const rolldownOptions = { input, external: ["react", "rxjs"], preserveEntrySignatures: "strict" };
-  const { output } = await build({
-    root: app,
-    configFile: false,
-    logLevel: "error",
-    build: { write: false, rolldownOptions },
-  });
-  const code = output.map((chunk) => chunk.code).join("");
-  const { length } = gzipSync(code, { level: 9 });
-  await annotate(`${length} bytes`);
-  expect(code).toContain("useAgentSubscription");
-  expect(length).toBeLessThanOrEqual(10 * 1024);
-});
+const external = ["react", "rxjs"];
+const bundlers = {
+  async esbuild(input) {
+    const options = { bundle: true, minify: true, format: "esm", external, write: false };
+    return (await esbuild.build({ entryPoints: [input], ...options })).outputFiles[0].text;
+  },
+  async Vite(input) {
+    const build = { write: false, rolldownOptions: { input, external, preserveEntrySignatures: "strict" } };
+    const { output } = await vite.build({ root: app, configFile: false, logLevel: "error", build });
+    return output.map((chunk) => chunk.code).join("");
+  },
+};
+
+test.for(Object.keys(bundlers))(
+  "under %s, the client and its hooks are below 10,000 bytes gzipped, peers aside",
+  async (bundler, { annotate }) => {
+    const input = join(app, "everything.js");
+    await writeFile(input, 'export * from "throughline"; export * from "throughline/react";');
+    const code = await bundlers[bundler](input);
+    const { length } = gzipSync(code);
+    await annotate(`${length} bytes`);
+    // The hooks and the SSE parser are both in what was measured.
+    expect(code).toContain("useAgentSubscription");
+    expect(code).not.toContain("eventsource-parser");
+    expect(length).toBeLessThan(10_000);
+  },
+);
 
 test.each([
   ["with no options", "{}"],

@@ -1,29 +1,54 @@
-import { expect } from "vitest";
-import { record, texts } from "./support/values.ts";
-import { overBothTransports, shows, until } from "./support/world.ts";
+import { expect, test } from "vitest";
+import { record } from "./support/values.ts";
+import { overBothTransports, shows, startWorld, until } from "./support/world.ts";
 
 const ids = ({ conversations }) => conversations.map(({ id }) => id);
 
+test("5,000 messages page backwards during a reply and across a resync, with no gaps or repeats", async () => {
+  const world = await startWorld("websocket");
+  const { model, proxy } = world;
+  const writer = await world.direct("a");
+  await writer.send("go");
+  // Each call's result is a message, which is far quicker than 2,500 turns.
+  for (let step = 0; step < 20; step++) {
+    const calls = await model.next();
+    for (let call = 0; call < 249; call++) calls.call({ name: "unknown", arguments: {} });
+    calls.end();
+  }
+  const reply = await model.next();
+  const chat = await world.open("a");
+  expect([chat.getState().messages.length, chat.getState().hasMore]).toEqual([50, true]);
+  const page = chat.loadOlder();
+  reply.text("so");
+  await page;
+  proxy.cut();
+  reply.text(" far");
+  expect((await until(chat, shows("so far"))).messages).toHaveLength(101);
+  while (chat.getState().hasMore) {
+    reply.text(".");
+    await chat.loadOlder();
+  }
+  reply.end();
+  const { messages } = await until(chat, "idle");
+  expect([messages.length, messages.at(-1).content]).toEqual([5002, `so far${".".repeat(99)}`]);
+  expect(messages).toEqual((await until(writer, "idle")).messages);
+  await world.turn(chat, "One more?", "Still here.");
+}, 90_000);
+
 overBothTransports((test) => {
-  test("a long conversation pages backwards during a reply and across a resync, with no gaps or repeats", async (world) => {
-    const { model, proxy } = world;
-    const writer = await world.direct("a");
-    for (let turn = 0; turn < 80; turn++) await world.turn(writer, `q${turn}`, `a${turn}`);
-    await writer.send("last");
-    const reply = await model.next();
-    const chat = await world.open("a");
-    expect([chat.getState().messages.length, chat.getState().hasMore]).toEqual([50, true]);
-    const page = chat.loadOlder();
-    reply.text("so");
-    await page;
-    proxy.cut();
-    reply.text(" far");
-    expect((await until(chat, shows("so far"))).messages).toHaveLength(101);
-    while (chat.getState().hasMore) await chat.loadOlder();
-    reply.end();
-    expect(texts(await until(chat, "idle"))).toEqual(texts(await until(writer, "idle")));
-    expect(chat.getState().messages).toHaveLength(162);
-    await world.settle(chat);
+  test("the list's delete does not overtake a send, which would bring the conversation back", async (world) => {
+    const client = world.tab();
+    const chat = client.conversation("a");
+    await world.turn(chat, "one", "1");
+    world.model.auto(() => {});
+    const held = world.proxy.holdRequest(/POST \/v1\/messages/);
+    const sent = chat.send("two");
+    const release = await held;
+    const deleted = client.conversations().delete("a");
+    await client.me();
+    release();
+    await Promise.all([sent, deleted]);
+    expect((await world.direct("a")).getState().messages).toEqual([]);
   });
 
   test("the list follows sends, statuses, renames and deletes from any tab", async (world) => {

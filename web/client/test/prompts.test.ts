@@ -158,6 +158,40 @@ overBothTransports((test) => {
     await world.settle(tabs[2]);
   });
 
+  test("every tab sees a browser tool's latest progress, and its last display text is saved", async (world) => {
+    const call = ({ messages }) => messages[1]?.toolCalls?.[0];
+    const other = await world.direct("a");
+    async function tool(_, { setDisplayText, reportProgress }) {
+      for (let done = 1; done <= 1000; done++) reportProgress({ done });
+      await until(other, (state) => call(state)?.progress?.done === 1000);
+      setDisplayText("Locating");
+      const { progress } = call(await until(other, (state) => call(state).displayText === "Locating"));
+      setDisplayText("Found you");
+      return progress;
+    }
+    const chat = await world.open("a", { tools: { locate: tool } });
+    await callTools(world, chat, locate());
+    expect(texts(await done(chat))[2]).toBe('{"done":1000}');
+    expect(call((await world.direct("a")).getState())).toMatchObject({ status: "completed", displayText: "Found you" });
+    expect(world.proxy.requests.filter((line) => line.includes("tool-progress")).length).toBeLessThanOrEqual(3);
+    await world.settle(chat);
+  });
+
+  test("a progress report that is refused, or comes late, costs a browser tool nothing", async (world) => {
+    let report = (_) => {};
+    function tool(_, { reportProgress }) {
+      report = reportProgress;
+      report(1n);
+      return "here";
+    }
+    const chat = await world.open("a", { tools: { locate: tool } });
+    await callTools(world, chat, locate());
+    expect(await done(chat)).toMatchObject({ error: null, messages: [{}, {}, { content: "here" }, {}] });
+    report("late");
+    await world.settle(chat);
+    expect(world.proxy.requests.filter((line) => line.includes("tool-progress"))).toEqual([]);
+  });
+
   test("a browser tool runs once when its claim's answer is lost, and its result outlasts a restart", async (world) => {
     let finish = (_) => {};
     const tool = vi.fn(() => new Promise((resolve) => (finish = resolve)));

@@ -17,12 +17,10 @@ import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest"
 import { delta, message, scripted, status } from "./support/scripted.ts";
 import { texts } from "./support/values.ts";
 
-const frames = new Map();
+const frames = [];
 let errors = vi.fn();
 beforeEach(() => {
-  let next = 0;
-  vi.stubGlobal("requestAnimationFrame", (draw) => frames.set(++next, draw) && next);
-  vi.stubGlobal("cancelAnimationFrame", (id) => frames.delete(id));
+  vi.stubGlobal("requestAnimationFrame", (draw) => frames.push(draw));
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval"] });
   errors = vi.spyOn(console, "error");
 });
@@ -40,7 +38,7 @@ async function pass(ms = 0) {
 }
 
 async function frame() {
-  for (const draw of [...frames.values()]) draw();
+  for (const draw of frames.splice(0)) draw();
   await pass();
 }
 
@@ -91,6 +89,7 @@ test("StrictMode opens one connection and syncs once, and unmounting closes it",
   ]);
   expect(server.lines().sort()).toEqual(["GET conversations", "POST conversations/a/sync"]);
   expect(results.at(-1)[3]).toBe("live");
+  expect(Object.keys({ ...results.at(-1)[0], ...results.at(-1)[2] }).join()).not.toMatch(/\$|destroy|getState/);
   unmount();
   await pass(1000);
   expect(server.sockets).toMatchObject([{ closed: true }]);

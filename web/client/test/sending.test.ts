@@ -186,6 +186,24 @@ overBothTransports((test) => {
     await world.settle(chat);
   });
 
+  test("Stop and retry work on a conversation whose first snapshot has not come", async (world) => {
+    const { model } = world;
+    const unopened = () => world.tab().conversation("a", { lazy: true });
+    const chat = await world.direct("a");
+    await chat.send("one");
+    const first = (await model.next()).text("1");
+    await until(chat, shows("1"));
+    const other = unopened();
+    await Promise.all([other.cancel(), other.send("two")]);
+    await first.closed;
+    (await model.next()).text("bad").end();
+    await until(chat, (state) => state.status === "idle" && shows("bad")(state));
+    await unopened().retryLast();
+    (await model.next()).text("2").end();
+    expect(texts(await until(chat, shows("2")))).toEqual(["one", "1", "two", "2"]);
+    await world.settle(chat);
+  });
+
   test("a stale tab's Stop leaves the newer run alone", async ({ open, direct, model, proxy, settle }) => {
     const [stale, other] = [await open("a"), await direct("a")];
     await other.send("one");

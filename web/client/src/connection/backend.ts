@@ -1,44 +1,43 @@
-import { filter, firstValueFrom, merge, type Observable, skip, timer } from "rxjs";
+import type { Observable } from "rxjs";
 import { isTransient, type ThroughlineError } from "../error.js";
+import { filter, firstValueFrom, merge, skip, timer } from "../rx.js";
 import type { ClientOptions } from "../types.js";
 import type { AgentEvent } from "../wire.generated.js";
-import { createHttp, type Http } from "./http.js";
+import { createHttp, type Request, type Until } from "./http.js";
 import { createLink, type Link } from "./link.js";
 
 /** While events flow there is no outage, so a request that fails this often is itself at fault. */
 const FAILURES_WHILE_LIVE = 8;
 
 /** The server as the rest of the client sees it: requests, the event link, and waits that end when the client does. */
-export interface Backend extends Http, Link {
-  closed$: Observable<unknown>;
-  /** Waits for the first value of any of the streams, or for the client to close. */
-  until(...streams: Observable<unknown>[]): Promise<unknown>;
+export interface Backend extends Link {
+  request: Request;
+  until: Until;
   /** Makes a request that is safe to repeat until it has an answer, or is no longer `wanted`. */
-  insist<Answer>(method: string, path: string, body?: object, wanted?: () => boolean): Promise<Answer>;
+  insist<Answer>(path: string, body?: object, wanted?: () => boolean): Promise<Answer>;
 }
 
-export function createBackend(
+export const createBackend = (
   options: ClientOptions,
   closed$: Observable<unknown>,
   route: (event: AgentEvent) => void,
-): Backend {
-  const http = createHttp(options, closed$);
-  const link = createLink(options, http, closed$, route);
-  const until: Backend["until"] = (...streams) => firstValueFrom(merge(closed$, ...streams));
+): Backend => {
+  const until: Until = (...streams) => firstValueFrom(merge(closed$, ...streams));
+  const [request, transport] = createHttp(options, until);
+  const link = createLink(options, transport, closed$, until, route);
   const reconnected$ = link.connection$.pipe(
     skip(1),
     filter((status) => status === "live"),
   );
 
   return {
-    ...http,
     ...link,
-    closed$,
+    request,
     until,
-    async insist(method, path, body, wanted = () => true) {
+    async insist(path, body, wanted = () => true) {
       for (let failures = 0, whileLive = 0; ; failures++) {
         try {
-          return await http.request(method, path, body);
+          return await request(path, body);
         } catch (error) {
           whileLive = link.getConnection() === "live" ? whileLive + 1 : 0;
           if (!isTransient(error as ThroughlineError) || whileLive === FAILURES_WHILE_LIVE) throw error;
@@ -48,4 +47,4 @@ export function createBackend(
       }
     },
   };
-}
+};

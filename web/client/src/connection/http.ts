@@ -1,38 +1,39 @@
-import { defer, firstValueFrom, type Observable, takeUntil, throwIfEmpty, timeout } from "rxjs";
+import type { Observable } from "rxjs";
 import { messageOf, ThroughlineError } from "../error.js";
+import { defer, timeout } from "../rx.js";
 import type { ClientOptions } from "../types.js";
 import type { Problem } from "../wire.generated.js";
+import { serverSentEvents, type Transport, webSocket } from "./transports.js";
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
 
-/** Requests to one server, as one user. */
-export interface Http {
-  base: string;
-  /** Fetches a token, which later requests use too. */
-  renewToken(): Promise<string | undefined>;
-  /** Gives a 2xx response, and throws anything else. */
-  open(path: string, init: RequestInit, token: string | undefined): Promise<Response>;
-  /** Gives the answer's JSON, or throws a `ThroughlineError`. A refused token is renewed once. */
-  request<Answer>(method: string, path: string, body?: object): Promise<Answer>;
-}
+/** Gives the first value of any of the streams, or nothing once the client is closed. */
+export type Until = (...streams: Observable<unknown>[]) => Promise<unknown>;
 
-export function createHttp(options: ClientOptions, closed$: Observable<unknown>): Http {
-  const { url, token: source, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+/**
+ * Gives the answer's JSON, or throws a `ThroughlineError`. The default method is POST with a body, and GET without. A
+ * refused token is renewed once.
+ */
+export type Request = <Answer>(path: string, body?: object, method?: string) => Promise<Answer>;
+
+/** Requests to one server as one user, and connections to that user's events, each of which fetches a new token. */
+export const createHttp = (options: ClientOptions, until: Until): [Request, Transport] => {
+  const { url, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
   if (!/^(https?:|\/|$)/.test(url)) throw new TypeError("`url` must start with http:, https: or /.");
   const base = `${url.replace(/\/$/, "")}/v1/`;
   /** One fetch serves all who need a token at the same time. */
   let current: Promise<string | undefined> | undefined;
 
-  async function fetchToken(): Promise<string | undefined> {
+  const fetchToken = async (): Promise<string | undefined> => {
+    const source = options.token;
     const token = (typeof source === "function" ? await source() : source)?.trim();
     // Such a token fits in no header, and the platform's error would quote it.
     if (token && /[^\w.-]/.test(token)) throw new ThroughlineError("unauthorized", "The token is not a JWT.", 401);
     return token;
-  }
+  };
 
-  const renewToken = () => (current = fetchToken());
-
-  async function open(path: string, init: RequestInit, token: string | undefined): Promise<Response> {
+  /** Gives a 2xx response, and throws anything else. */
+  const open = async (path: string, init: RequestInit, token: string | undefined): Promise<Response> => {
     const response = await (options.fetch ?? fetch)(base + path, {
       ...init,
       headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
@@ -44,22 +45,27 @@ export function createHttp(options: ClientOptions, closed$: Observable<unknown>)
     if (ok) return response;
     const problem: Partial<Problem> | undefined = await response.json().catch(() => {});
     throw new ThroughlineError(problem?.code ?? "http", problem?.detail ?? `HTTP ${status}`, status);
-  }
+  };
 
-  async function request<Answer>(method: string, path: string, value?: object, isRepeat?: true): Promise<Answer> {
+  const request = async <Answer>(
+    path: string,
+    value?: object,
+    method = value ? "POST" : "GET",
+    isRepeat?: true,
+  ): Promise<Answer> => {
     const abort = new AbortController();
     let code = "malformed";
     let token: typeof current;
-    const answer$ = defer(async () => {
+    const text$ = defer(async () => {
       const body = JSON.stringify(value);
       code = "network";
-      token = current ?? renewToken();
-      const response = await open(path, { method, body, signal: abort.signal }, await token);
-      return JSON.parse((await response.text()) || "null");
+      token = current ??= fetchToken();
+      return (await (await open(path, { method, body, signal: abort.signal }, await token)).text()) || "null";
     });
-    const closed = () => new ThroughlineError("closed", "The client is closed.");
     try {
-      return await firstValueFrom(answer$.pipe(timeout(timeoutMs), takeUntil(closed$), throwIfEmpty(closed)));
+      const text = await until(text$.pipe(timeout(timeoutMs)));
+      if (!text) throw new ThroughlineError("closed", "The client is closed.");
+      return JSON.parse(text as string);
     } catch (cause) {
       abort.abort();
       const error =
@@ -69,14 +75,20 @@ export function createHttp(options: ClientOptions, closed$: Observable<unknown>)
       const refused = error.status === 401;
       // With no status, it may be the token function that failed or hung.
       if ((refused || !error.status) && current === token) current = undefined;
-      if (refused && !isRepeat) return request(method, path, value, true);
+      if (refused && !isRepeat) return request(path, value, method, true);
       throw error;
     }
-  }
+  };
 
-  return { base, renewToken, open, request };
-}
+  const transport: Transport = async (signal, receive) => {
+    current = fetchToken();
+    const token = await current;
+    if (signal.aborted) return;
+    const Socket = (options.WebSocket as typeof WebSocket | undefined) ?? globalThis.WebSocket;
+    return Socket && options.transport !== "sse"
+      ? webSocket(Socket, `${base}ws`, token, signal, receive)
+      : serverSentEvents(await open("events", { signal }, token), receive);
+  };
 
-export function conversationPath(id: string, route = ""): string {
-  return `conversations/${encodeURIComponent(id)}${route}`;
-}
+  return [request, transport];
+};

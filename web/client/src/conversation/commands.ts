@@ -1,113 +1,160 @@
-// The commands that take more than one request, or show before the server has them.
-import { filter } from "rxjs";
 import type { Backend } from "../connection/backend.js";
-import { conversationPath } from "../connection/http.js";
+import { PATIENT } from "../connection/link.js";
 import { ignorable, type ThroughlineError } from "../error.js";
+import { randomId } from "../ids.js";
+import { createQueue } from "../queue.js";
+import { filter, timer } from "../rx.js";
+import type { Select } from "../store.js";
+import type { ConversationActions, ConversationState } from "../types.js";
 import type { Accepted, Answer, Decision, Message } from "../wire.generated.js";
-import type { Intent, Outgoing } from "./outbox.js";
-import type { SharedConversation } from "./shared.js";
-import { isUnderway } from "./view.js";
+import { forget, type Intent, type Outgoing } from "./intent.js";
+import type { Replica } from "./replica.js";
+import { runUnderway } from "./view.js";
 
-export function post({ backend, id }: SharedConversation, route: string, body: object): Promise<unknown> {
-  return backend.request("POST", conversationPath(id, route), body);
-}
+/** A conversation's methods, except that `send` takes a whole request, and what each gives is only awaited. */
+export type Commands = {
+  [Name in Exclude<keyof ConversationActions, "send">]: (...args: Parameters<ConversationActions[Name]>) => unknown;
+} & { send(body: Outgoing): unknown };
 
-export function send({ backend, outbox, inOrder }: SharedConversation, body: Outgoing): Promise<void> {
-  const { messageId: id, content, meta } = body;
-  const isIt = (message?: Message) => message?.id === id && message.content === content;
-  let onServer = false;
-  let reflect: (runId: string | null) => void;
-  const reflected = new Promise<string | null>((resolve) => (reflect = resolve));
-  const run = inOrder(async () => {
-    // A link that is about to come up would miss the first events.
-    await backend.until(backend.connection$.pipe(filter((status) => status !== "connecting")));
-    // Events prove delivery as well as an answer does, and a repeat after them could revive a deleted conversation.
-    const accepted = backend.insist<Accepted>("POST", "messages", body, () => !onServer);
-    return Promise.race([accepted.then(({ runId }) => runId), reflected]);
-  });
-  const intent: Intent = {
-    body,
-    run,
-    message: {
-      id,
-      role: "user",
-      content,
-      createdAt: Date.now(),
-      delivery: "sending",
-      ...(meta !== undefined && { meta }),
-    },
-    isReflected({ messages, queued, runId }) {
-      const waiting = queued.find(({ message }) => isIt(message));
-      onServer = !!waiting || messages.some(isIt);
-      if (onServer) reflect(waiting?.runId ?? (isIt(messages.findLast(({ role }) => role === "user")) ? runId : null));
-      return onServer;
-    },
+/** `publish` is called when the intents have changed: because of a refusal, if it is given one. */
+export const createCommands = (
+  { request, insist, until, backoff }: Backend,
+  path: string,
+  replica: Replica,
+  intents: Set<Intent>,
+  getState: () => ConversationState,
+  select: Select<ConversationState>,
+  publish: (refusal?: ThroughlineError) => void,
+): Commands => {
+  /** For the commands whose order matters. */
+  const inOrder = createQueue();
+  const when = (test: (state: ConversationState) => unknown) => until(select(test).pipe(filter(Boolean)));
+  const forgotten = (intent: Intent) => new Promise<void>((resolve) => (intent.done = resolve));
+
+  /** Shows an intent from now until the session reflects it or its request is refused. */
+  const track = async (intent: Intent, answer: Promise<unknown>): Promise<void> => {
+    if (!intent.isReflected(replica.session)) intents.add(intent);
+    await answer.catch((refusal: ThroughlineError) => {
+      const { body, message } = intent;
+      if (body && message) {
+        // The text stays. Under an id that is taken, it could be neither shown nor sent again.
+        if (refusal.code === "message_id_reused") body.messageId = randomId();
+        intent.message = { ...message, id: body.messageId, delivery: "failed", refusal };
+        intent.run = undefined;
+      } else intents.delete(intent);
+      throw refusal;
+    });
+    // Its events can be missed for good, as when a snapshot has moved past the message or another tab withdrew it.
+    until(timer(backoff(PATIENT))).then(async () => {
+      if (!intents.has(intent)) return;
+      await replica.refresh();
+      forget(intents, (other) => other === intent);
+      publish();
+    });
   };
-  outbox.remove(({ message }) => isIt(message));
-  return outbox.track(intent, run);
-}
 
-/** It names its run, so it is safe to repeat and can never stop a newer one. */
-export async function cancelRun({ backend, id }: SharedConversation, runId: string | null): Promise<string | null> {
-  if (runId) await backend.insist("POST", conversationPath(id, "/cancel"), { runId });
-  return runId;
-}
-
-/** Stops the run that the user sees: the current one, or the one that a send or a retry is about to start. */
-export function stop(conversation: SharedConversation): Promise<(string | null | undefined)[]> {
-  const { session } = conversation.replica;
-  const coming = conversation.outbox.intents.find(
-    ({ run, stopped, body }) =>
-      run && !stopped && (session.status !== "running" || !body || body.whenBusy === "interrupt"),
-  );
-  if (coming) coming.stopped = true;
-  return Promise.all([
-    cancelRun(conversation, isUnderway(session) ? session.runId : null),
-    // A command that was refused started nothing.
-    coming?.run?.then(
-      (runId) => cancelRun(conversation, runId),
-      () => null,
-    ),
-  ]);
-}
-
-export function retry(conversation: SharedConversation): Promise<void> {
-  const { outbox, replica, backend, select, inOrder } = conversation;
-  const stopped = ignorable(stop(conversation));
-  /** The runs from before the retry, once it has been sent. Its own is the first that is none of them. */
-  let earlier: unknown[] | undefined;
-  const accepted = inOrder(async () => {
-    earlier = [...(await stopped), replica.session.runId];
-    await post(conversation, "/retry", {});
-  });
-  const run = accepted.then(async () => {
-    await backend.until(select(() => !outbox.intents.includes(intent)).pipe(filter(Boolean)));
-    return replica.session.runId;
-  });
-  const intent: Intent = { isReflected: ({ runId }) => !!earlier && !earlier.includes(runId), run: ignorable(run) };
-  return outbox.track(intent, accepted);
-}
-
-/** A decision or an answer is never repeated unasked: by then the person may no longer mean it. */
-export function respond(
-  conversation: SharedConversation,
-  given: { decision: Decision } | { answer: Answer },
-): Promise<void> {
-  const [route, body] = "decision" in given ? ["/decisions", given.decision] : ["/answers", given.answer];
-  const intent: Intent = {
-    ...given,
-    isReflected: ({ interruptData }) => !interruptData?.some(({ callId }) => callId === body.callId),
+  const send = (body: Outgoing): Promise<void> => {
+    const { messageId: id, content, meta } = body;
+    const isIt = (message?: Message) => message?.id === id && message.content === content;
+    const queuedRun = () => replica.session.queued.find(({ message }) => isIt(message))?.runId;
+    const run = inOrder(async () => {
+      // A link that is about to come up would miss the first events.
+      await when(({ connection }) => connection !== "connecting");
+      // Events prove delivery as well as an answer does, and a repeat after them could revive a deleted conversation.
+      const accepted = insist<Accepted>("messages", body, () => intents.has(intent));
+      return Promise.race([accepted.then(({ runId }) => runId), reflected]);
+    });
+    const intent: Intent = {
+      body,
+      run,
+      message: {
+        id,
+        role: "user",
+        content,
+        createdAt: Date.now(),
+        delivery: "sending",
+        ...(meta !== undefined && { meta }),
+      },
+      isReflected: ({ messages }) => queuedRun() || messages.some(isIt),
+    };
+    const reflected: Promise<string | null> = forgotten(intent).then(() => {
+      const { messages, runId } = replica.session;
+      return queuedRun() ?? (isIt(messages.findLast(({ role }) => role === "user")) ? runId : null);
+    });
+    for (const other of intents) if (isIt(other.message)) intents.delete(other);
+    return track(intent, run);
   };
-  return conversation.outbox.track(intent, post(conversation, route, body));
-}
 
-/** Deleting what does not exist has the wanted result. */
-export function deleteConversation({ request }: Backend, id: string): Promise<unknown> {
-  return request("DELETE", conversationPath(id)).catch((error: ThroughlineError) => {
-    if (error.code !== "unknown_conversation") throw error;
-  });
-}
+  const resendFailed = (test: (message: NonNullable<Intent["message"]>) => boolean) => {
+    const body = [...intents].find(({ message }) => message?.refusal && test(message))?.body;
+    return body && send(body);
+  };
 
-export function renameConversation({ request }: Backend, id: string, title: string): Promise<unknown> {
-  return request("PATCH", conversationPath(id), { title });
-}
+  /** It names its run, so it is safe to repeat and can never stop a newer one. */
+  const withdraw = async (runId: string | null): Promise<string | null> => {
+    if (runId) await insist(`${path}/cancel`, { runId });
+    return runId;
+  };
+
+  /** Stops the run that the user sees: the current one, or the one that a send or a retry is about to start. */
+  const cancel = (): Promise<unknown[]> => {
+    const stopCurrent = () => withdraw(runUnderway(replica.session));
+    const coming = [...intents].find(
+      ({ run, stopped, body }) =>
+        run && !stopped && (replica.session.status !== "running" || !body || body.whenBusy === "interrupt"),
+    );
+    if (coming) coming.stopped = true;
+    return Promise.all([
+      // Only a snapshot can tell which run is current. What is sent meanwhile waits, so that it is not the one stopped.
+      replica.ready || coming
+        ? stopCurrent()
+        : inOrder(() => when(({ ready, error }) => ready || error).then(stopCurrent)),
+      // A command that was refused started nothing.
+      coming?.run?.then(withdraw, () => null),
+    ]);
+  };
+
+  const retry = (): Promise<void> => {
+    const stopped = ignorable(cancel());
+    /** The runs from before the retry, once it has been sent. Its own is the first that is none of them. */
+    let earlier: unknown[] | undefined;
+    const accepted = inOrder(async () => {
+      earlier = [...(await stopped), replica.session.runId];
+      await request(`${path}/retry`, {});
+    });
+    const intent: Intent = { isReflected: ({ runId }) => earlier && !earlier.includes(runId) };
+    intent.run = ignorable(Promise.all([accepted, forgotten(intent)]).then(() => replica.session.runId));
+    return track(intent, accepted);
+  };
+
+  /** A decision or an answer is never repeated unasked: by then the person may no longer mean it. */
+  const respond = (route: string, body: Decision | Answer, shown: Pick<Intent, "decision" | "answer">) =>
+    track(
+      { ...shown, isReflected: ({ interruptData }) => !interruptData?.some(({ callId }) => callId === body.callId) },
+      request(path + route, body),
+    );
+
+  return {
+    send,
+    cancel,
+    withdraw,
+    resend: (messageId) => resendFailed(({ id }) => id === messageId),
+    discard: (messageId) => forget(intents, ({ message }) => message?.refusal && message.id === messageId),
+    retryLast() {
+      const { messages, error, hasMore, ready } = getState();
+      const mayHaveAsked = !ready || hasMore || messages.some(({ role, refusal }) => role === "user" && !refusal);
+      return resendFailed(({ refusal }) => refusal === error) ?? (mayHaveAsked && retry());
+    },
+    decide: (decision) => respond("/decisions", decision, { decision }),
+    answer: (answer) => respond("/answers", answer, { answer }),
+    notify: (middleware, message) => inOrder(() => request(`${path}/notify`, { middleware, message })),
+    loadOlder: replica.loadOlder,
+    rename: (title) => inOrder(() => request(path, { title }, "PATCH")),
+    delete: () =>
+      inOrder(async () => {
+        // Deleting what does not exist has the wanted result.
+        await replica.unlessAbsent(request(path, undefined, "DELETE"));
+        forget(intents, ({ message }) => message?.refusal);
+      }),
+  };
+};

@@ -1,5 +1,4 @@
 import type { Backend } from "../connection/backend.js";
-import { conversationPath } from "../connection/http.js";
 import { PATIENT, type Timer } from "../connection/link.js";
 import { isTransient, type ThroughlineError } from "../error.js";
 import { emptySession, extendStream, reduceSession } from "../reducer.js";
@@ -15,26 +14,24 @@ export interface Replica {
   follow(status: ConnectionStatus): void;
   receive(event: AgentEvent): void;
   /** Fetches a snapshot that reflects every command answered so far, which one on the event stream need not. */
-  refresh(): Promise<void>;
+  refresh(): Promise<unknown>;
+  /** Empties the session if the answer is that the conversation does not exist, and it has not been made since. */
+  unlessAbsent(answer: Promise<unknown>): Promise<unknown>;
   loadOlder(): Promise<void>;
 }
 
-export interface ReplicaObserver {
-  /** The reply in progress has grown, and nothing else has changed. */
-  grown(streaming: Streaming): void;
-  /** Any other change to the session. */
-  changed(event?: AgentEvent): void;
-  /** The server will not sync this conversation. */
-  refused(error: ThroughlineError): void;
-}
-
 /** `isNew` is for an id made up here, which needs no sync until something may have happened to it unseen. */
-export function createReplica(
+export const createReplica = (
   { request, insist, backoff }: Backend,
-  id: string,
+  path: string,
   isNew: boolean,
-  { grown, changed, refused }: ReplicaObserver,
-): Replica {
+  /** The reply in progress has grown, and nothing else has changed. */
+  grown: (streaming: Streaming) => void,
+  /** Any other change to the session. */
+  changed: (event?: AgentEvent) => void,
+  /** The server will not sync this conversation. */
+  refused: (error: ThroughlineError) => void,
+): Replica => {
   /** The position of the last event applied. Epochs are never negative. */
   let epoch = -1;
   let seq = 0;
@@ -45,31 +42,30 @@ export function createReplica(
   let paging: Promise<void> | undefined;
   const closedStreams = new Set<string>();
 
-  function stopSyncing(): void {
+  const stopSyncing = (): void => {
     clearTimeout(syncTimer);
     syncTimer = undefined;
-  }
+  };
 
   /** Asks for a snapshot, and again at growing intervals until one comes. */
-  function sync(attempt = 0): void {
+  const sync = (attempt = 0): void => {
     syncTimer = setTimeout(() => sync(attempt + 1), backoff(PATIENT + attempt));
-    unlessAbsent(request("POST", conversationPath(id, "/sync"), {})).catch((error: ThroughlineError) => {
+    unlessAbsent(request(`${path}/sync`, {})).catch((error: ThroughlineError) => {
       if (isTransient(error) || [0, 401, 429].includes(error.status)) return;
       stopSyncing();
       refused(error);
     });
-  }
+  };
 
-  /** Empties the session if the answer is that the conversation does not exist, and it has not been made since. */
-  function unlessAbsent(answer: Promise<unknown>): Promise<unknown> {
+  const unlessAbsent = (answer: Promise<unknown>): Promise<unknown> => {
     const before = snapshots;
     return answer.catch((error: ThroughlineError) => {
       if (error.code !== "unknown_conversation") throw error;
       if (before === snapshots) replace({ ...emptySession, epoch: -1, seq: 0 });
     });
-  }
+  };
 
-  function replace(snapshot: Session & Pick<AgentEvent, "epoch" | "seq">): void {
+  const replace = (snapshot: Session & Pick<AgentEvent, "epoch" | "seq">): void => {
     const { session } = replica;
     stopSyncing();
     snapshots++;
@@ -78,9 +74,9 @@ export function createReplica(
     replica.ready = true;
     replica.session = reduceSession(session, { ...snapshot, ...joinHistory(session, snapshot), type: "snapshot" });
     changed();
-  }
+  };
 
-  function receive(event: AgentEvent): void {
+  const receive = (event: AgentEvent): void => {
     const ahead = event.epoch - epoch || event.seq - seq;
     if (event.type === "snapshot") {
       if (ahead >= 0) replace(event);
@@ -90,9 +86,9 @@ export function createReplica(
     } else if (ahead > 0 && !syncTimer) {
       sync();
     }
-  }
+  };
 
-  function apply(event: AgentEvent): void {
+  const apply = (event: AgentEvent): void => {
     const { session } = replica;
     if (event.type === "streaming_complete") closedStreams.add(event.streamId);
     if (event.type === "streaming_delta") {
@@ -107,23 +103,20 @@ export function createReplica(
     }
     replica.session = reduceSession(session, event);
     changed(event);
-  }
+  };
 
-  async function page(): Promise<void> {
+  const page = async (): Promise<void> => {
     while (replica.session.hasMore) {
       const before = replica.session.messages[0]?.id;
       // Ids need no escaping.
-      const older = await request<MessagePage>(
-        "GET",
-        conversationPath(id, before ? `/messages?before=${before}` : "/messages"),
-      );
+      const older = await request<MessagePage>(`${path}/messages${before ? `?before=${before}` : ""}`);
       const { session } = replica;
       // If a resync moved the start meanwhile, this page would leave a gap.
       if (!session.hasMore || session.messages[0]?.id !== before) continue;
       replica.session = { ...session, messages: [...older.messages, ...session.messages], hasMore: older.hasMore };
       return changed();
     }
-  }
+  };
 
   const replica: Replica = {
     session: emptySession,
@@ -134,10 +127,9 @@ export function createReplica(
       isNew &&= status === "connecting";
     },
     receive,
-    async refresh() {
-      await unlessAbsent(insist<AgentEvent>("GET", conversationPath(id)).then(receive)).catch(() => {});
-    },
+    unlessAbsent,
+    refresh: () => unlessAbsent(insist<AgentEvent>(path).then(receive)).catch(() => {}),
     loadOlder: () => (paging ??= page().finally(() => (paging = undefined))),
   };
   return replica;
-}
+};

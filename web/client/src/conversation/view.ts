@@ -5,33 +5,30 @@ import { unlessSame } from "../identity.js";
 import { emptySession } from "../reducer.js";
 import type { ConnectionStatus, ConversationMessage, ConversationState } from "../types.js";
 import type { Session, Streaming } from "../wire.generated.js";
-import type { Intent } from "./outbox.js";
+import type { Intent } from "./intent.js";
+import type { Replica } from "./replica.js";
 
-export interface Facts {
-  session: Session;
-  ready: boolean;
-  intents: Intent[];
-  refusal: ThroughlineError | null;
-  connection: ConnectionStatus;
-}
-
-export interface View {
+export type View = [
   /** The next state. Whatever has not changed keeps its identity, and so does the state if nothing has. */
-  update(facts: Facts): ConversationState;
+  update: (
+    replica: Replica,
+    intents: Intent[],
+    refusal: ThroughlineError | null,
+    connection: ConnectionStatus,
+  ) => ConversationState,
   /** The path of a token: the next state, when the reply that the last one showed has grown. */
-  extendReply(streaming: Streaming): ConversationState;
-}
+  extendReply: (streaming: Streaming) => ConversationState,
+];
 
-export function isUnderway({ status }: Session): boolean {
-  return status === "running" || status === "interrupted";
-}
+export const runUnderway = ({ status, runId }: Session): string | null =>
+  status === "running" || status === "interrupted" ? runId : null;
 
-export function initialState(id: string, ready: boolean): ConversationState {
+export const initialState = (id: string, ready: boolean): ConversationState => {
   const { loading, streaming, browserCalls, ...shown } = emptySession;
   return { ...shown, id, status: "idle", error: null, ready, connection: "connecting" };
-}
+};
 
-export function createView(initial: ConversationState): View {
+export const createView = (initial: ConversationState): View => {
   let state = initial;
   /** The state after the last update. V8 copies one object many times faster than it copies a copy of a copy. */
   let base = initial;
@@ -42,7 +39,7 @@ export function createView(initial: ConversationState): View {
   let runError: Session["error"] = null;
   let failure: ThroughlineError | null = null;
 
-  function replyFor(streaming: Streaming): ConversationMessage {
+  const replyFor = (streaming: Streaming): ConversationMessage => {
     if (reply && streaming === stream) return reply;
     stream = streaming;
     const { streamId: id, content, reasoning, toolCalls } = streaming;
@@ -56,16 +53,16 @@ export function createView(initial: ConversationState): View {
     if (reasoning) reply.reasoning = reasoning;
     if (toolCalls.length) reply.toolCalls = toolCalls;
     return reply;
-  }
+  };
 
-  return {
-    update(facts) {
-      const { session, ready, intents, refusal, connection } = facts;
+  return [
+    (replica, intents, refusal, connection) => {
+      const { session, ready } = replica;
       const { loading, streaming, browserCalls, ...shown } = session;
       const { messages, decisions, answers, error } = session;
       if (error !== runError) failure = error && new ThroughlineError(error.code, error.message);
       runError = error;
-      const status = statusOf(facts);
+      const status = statusOf(replica, intents, refusal);
       const unsaved = intents.flatMap(({ message }) =>
         message && !messages.some(({ id }) => id === message.id) ? message : [],
       );
@@ -83,16 +80,16 @@ export function createView(initial: ConversationState): View {
       });
       return state;
     },
-    extendReply(streaming) {
+    (streaming) => {
       const messages = state.messages.slice();
       messages[replyIndex] = replyFor(streaming);
       state = { ...base, messages };
       return state;
     },
-  };
-}
+  ];
+};
 
-function statusOf({ session, ready, intents, refusal }: Facts): ChatStatus {
+const statusOf = ({ session, ready }: Replica, intents: Intent[], refusal: ThroughlineError | null): ChatStatus => {
   const { status, loading, interruptData } = session;
   if (status === "running") return loading ? "loading" : "streaming";
   const isGiven = ({ callId }: { callId: string }) =>
@@ -100,4 +97,4 @@ function statusOf({ session, ready, intents, refusal }: Facts): ChatStatus {
   if (intents.some(({ run }) => run) || interruptData?.every(isGiven)) return "loading";
   const blocked = refusal && (!ready || intents.some(({ message }) => message?.refusal === refusal));
   return blocked && status !== "interrupted" ? "error" : status;
-}
+};

@@ -1,40 +1,45 @@
 // However fast events come, React hears of them once a frame.
+
 import { useMemo, useSyncExternalStore } from "react";
 import type { Observable } from "rxjs";
+import type { Timer } from "../connection/link.js";
 
 /** A hidden tab draws no frames, and still has to reach its final state. */
 const NO_FRAME_MS = 250;
 
 /** One set for all hooks, so that they commit together. */
 const due = new Set<() => void>();
-let unschedule: (() => void) | undefined;
+let fallback: Timer;
 
-function flush(): void {
-  unschedule?.();
-  unschedule = undefined;
+const flush = (): void => {
+  clearTimeout(fallback);
+  fallback = undefined;
   const publishers = [...due];
   due.clear();
   for (const publish of publishers) publish();
-}
+};
 
-export function schedule(publish: () => void): void {
+export const schedule = (publish: () => void): void => {
   due.add(publish);
-  if (unschedule) return;
-  const frame = globalThis.requestAnimationFrame?.(flush);
-  const timer = setTimeout(flush, NO_FRAME_MS);
-  unschedule = () => {
-    globalThis.cancelAnimationFrame?.(frame);
-    clearTimeout(timer);
-  };
-}
+  if (fallback) return;
+  // A frame that a flush has overtaken finds nothing due, so it needs no cancelling.
+  globalThis.requestAnimationFrame?.(flush);
+  fallback = setTimeout(flush, NO_FRAME_MS);
+};
 
 export interface Source<State> {
   state$: Observable<State>;
   getState(): State;
 }
 
+/** A source's methods, without those that are the hook's own business. */
+export type Methods<From> = Omit<
+  { [Name in keyof From as From[Name] extends CallableFunction ? Name : never]: From[Name] },
+  "getState" | "destroy"
+>;
+
 /** A source's state, as of the last frame. A change of `key` subscribes again. */
-export function useFramedState<State>(source: Source<State>, serverState: State, key?: string): State {
+export const useFramedState = <State>(source: Source<State>, serverState: State, key?: string): State => {
   // biome-ignore lint/correctness/useExhaustiveDependencies: `key` is there to cause the new subscription.
   const [subscribe, getSnapshot] = useMemo(() => {
     // React reads the snapshot after each commit too, and would commit again if it were the live state.
@@ -44,28 +49,34 @@ export function useFramedState<State>(source: Source<State>, serverState: State,
         shown = source.getState();
         notify();
       };
-      let subscribed = false;
-      const subscription = source.state$.subscribe(() => subscribed && schedule(publish));
-      subscribed = true;
+      const subscription = source.state$.subscribe(() => schedule(publish));
       publish();
-      return () => {
-        subscription.unsubscribe();
-        due.delete(publish);
-      };
+      return () => subscription.unsubscribe();
     };
     return [subscribe, () => shown] as const;
   }, [source, key]);
   return useSyncExternalStore(subscribe, getSnapshot, () => serverState);
-}
+};
 
-/** Wraps methods so that what they change is shown at once, and not a frame later. */
-export function immediate<Methods extends object>(methods: Methods): Methods {
-  const wrap =
-    (method: (...args: unknown[]) => unknown) =>
-    (...args: unknown[]) => {
-      const result = method(...args);
-      flush();
-      return result;
-    };
-  return Object.fromEntries(Object.entries(methods).map(([name, method]) => [name, wrap(method)])) as Methods;
-}
+/** A source's state and methods as one object. What a method changes is shown at once, and not a frame later. */
+export const useSource = <State, From>(
+  source: From & Source<State>,
+  serverState: State,
+  key?: string,
+): State & Methods<From> => {
+  const state = useFramedState(source, serverState, key);
+  const methods = useMemo(() => {
+    const { getState, destroy, ...members } = source as Source<State> & { destroy?: unknown };
+    const immediate: Record<string, unknown> = {};
+    for (const [name, member] of Object.entries<unknown>(members)) {
+      if (typeof member !== "function") continue;
+      immediate[name] = (...args: unknown[]) => {
+        const result = member(...args);
+        flush();
+        return result;
+      };
+    }
+    return immediate as Methods<From>;
+  }, [source]);
+  return useMemo(() => ({ ...state, ...methods }), [state, methods]);
+};

@@ -1,10 +1,10 @@
 import { useInsertionEffect, useRef } from "react";
 
 /** The value from the latest commit, for code that must not be rebuilt when it changes. It is set before any effect. */
-export function useLatest<Value>(value: Value): { readonly current: Value } {
+export const useLatest = <Value>(value: Value): { readonly current: Value } => {
   const ref = useRef(value);
   useInsertionEffect(() => {
     ref.current = value;
   });
   return ref;
-}
+};

@@ -17,26 +17,17 @@ export type ThroughlineProviderProps = ({ client: Client } | ClientOptions) & { 
 const ClientContext = createContext<Client | null>(null);
 
 /** Gives the hooks below it a client, and holds its connection open for as long as it is mounted. */
-export function ThroughlineProvider(props: ThroughlineProviderProps): ReactElement {
+export const ThroughlineProvider = (props: ThroughlineProviderProps): ReactElement => {
   const { client: given, children, ...options } = props as ClientOptions & { client?: Client; children?: ReactNode };
   const { url, transport, token } = options;
   const user = userOf(token);
   // biome-ignore lint/correctness/useExhaustiveDependencies: only another server, transport or user needs another client.
-  const own = useMemo(() => {
-    // Each client has its own copy, so that a send still in flight never goes out under the next user's token.
-    const latest = { token, tools: options.tools };
-    const client =
-      given ??
-      createClient({
-        ...options,
-        token: () => (typeof latest.token === "function" ? latest.token() : latest.token),
-        get tools() {
-          return latest.tools;
-        },
-      });
-    return { client, latest };
+  const [client, latest] = useMemo(() => {
+    // A client reads its token and tools as it needs them. Each has its own copy, so
+    // that a send still in flight never goes out under the next user's token.
+    const latest = { ...options };
+    return [given ?? createClient(latest), latest] as const;
   }, [given, url, transport, user]);
-  const { client, latest } = own;
 
   useInsertionEffect(() => {
     latest.token = token;
@@ -54,20 +45,20 @@ export function ThroughlineProvider(props: ThroughlineProviderProps): ReactEleme
   }, [client]);
 
   return createElement(ClientContext.Provider, { value: client }, children);
-}
+};
 
-export function useClient(): Client {
+export const useClient = (): Client => {
   const client = useContext(ClientContext);
   if (!client) throw new Error("This hook needs a <ThroughlineProvider> above it.");
   return client;
-}
+};
 
 /** A string token's unverified `sub`. It tells a renewed token from another user's. */
-function userOf(token: Token | undefined): unknown {
+const userOf = (token: Token | undefined): unknown => {
   if (typeof token !== "string") return typeof token;
   try {
     return JSON.parse(atob((token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/"))).sub;
   } catch {
     return token;
   }
-}
+};

@@ -33,7 +33,7 @@ export function until(source, check) {
 
 export const shows = (text) => (state) => state.messages.at(-1)?.content === text;
 
-async function startWorld(transport, options) {
+export async function startWorld(transport, options) {
   const stack = await startStack({ tools: TOOLS, ...options });
   const { server, proxy, model } = stack;
   const token = await server.token();
