@@ -5,10 +5,10 @@
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallId, ConversationId, Message, MessageId, RefusalCode, RunId, Status, UserId};
+use crate::{CallId, ConversationId, Message, MessageId, RefusalCode, RunId, Status, UserId, json::null_is_a_value};
 
 /// A user's message, to be answered.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -134,10 +134,6 @@ pub struct ToolProgress {
     pub display_text: Option<String>,
     /// Any JSON, for the tool's own renderer.
     pub progress: Option<Value>,
-}
-
-fn null_is_a_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
 }
 
 /// A message for one of the agent's middleware. It starts no run.

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::{
-    CallDelta, CallId, CallPiece, Chunk, Delta, Event, Finish, JsonObject, Message, MessageId, Opaque, Role, ToolCall,
-    Usage,
+    CallDelta, CallId, CallPiece, CallStatus, Chunk, Delta, Event, Finish, JsonObject, MAX_JSON_DEPTH, Message,
+    MessageId, Opaque, Role, ToolCall, Usage, json::lost_digits, json_size, parse_json,
 };
 
 /// Far more calls than a model makes at once. It bounds the work of matching pieces and results to calls.
@@ -112,7 +112,7 @@ impl Draft {
             Chunk::Reasoning(text) => self.charge(text.len()).map(|()| self.reasoning.text.push_str(&text))?,
             Chunk::Call(piece) => self.push_call(piece, new_id)?,
             Chunk::Opaque { model, data } => {
-                self.charge(BLOCK_OVERHEAD + crate::json::json_size(&data))?;
+                self.charge(BLOCK_OVERHEAD + json_size(&data))?;
                 let (text_before, calls_before) = (self.text.text.len(), self.calls.len());
                 self.opaque.push(Opaque { model, text_before, calls_before, data });
             }
@@ -150,7 +150,8 @@ impl Draft {
             let tool_call = Some(CallDelta { call_id: call.id.clone(), name: name.clone(), arguments });
             events.push(Event::StreamingDelta(Delta { tool_call, ..blank.clone() }));
             if !std::mem::replace(&mut call.announced, true) {
-                let arguments = serde_json::from_str(&call.arguments.text).unwrap_or_default();
+                let whole = parse_json(call.arguments.text.as_bytes(), MAX_JSON_DEPTH);
+                let arguments = if let Ok(Value::Object(arguments)) = whole { arguments } else { JsonObject::new() };
                 events.push(ToolCall { arguments, ..ToolCall::identified(call.id.clone(), name.clone()) }.identify());
             }
         }
@@ -164,7 +165,10 @@ impl Draft {
                 (None, _) => Err("the call names no tool".to_owned()),
                 (_, "") if cut_off => Err("the reply was cut off before its arguments".to_owned()),
                 (_, "") => Ok(JsonObject::new()),
-                (_, text) => match serde_json::from_str(text) {
+                (_, text) => match parse_json(text.as_bytes(), MAX_JSON_DEPTH) {
+                    Ok(value) if lost_digits(text, &value) => {
+                        Err("its arguments have a whole number over 64 bits, which would be rounded".to_owned())
+                    }
                     Ok(Value::Object(arguments)) => Ok(arguments),
                     Ok(_) => Err("its arguments are not a JSON object".to_owned()),
                     Err(error) => Err(format!("its arguments are not valid JSON: {error}")),
@@ -215,7 +219,7 @@ impl Draft {
     pub(crate) fn cut_short(&self, saved: bool) -> Vec<Event> {
         let mut events: Vec<Event> = (self.calls.iter().filter(|call| call.announced))
             .filter_map(|call| Some(ToolCall::identified(call.id.clone(), call.name.clone()?)))
-            .map(|call| ToolCall { status: crate::CallStatus::Cancelled, ..call }.update(None))
+            .map(|call| ToolCall { status: CallStatus::Cancelled, ..call }.update(None))
             .collect();
         if saved || !events.is_empty() || self.text.sent + self.reasoning.sent > 0 {
             events.push(Event::StreamingComplete { stream_id: self.id.clone(), completed: false, saved });

@@ -1,21 +1,104 @@
 //! JSON that comes from users, models and tools.
 
+use std::fmt;
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor},
+};
 use serde_json::{Map, Value};
 
 /// A JSON object, with its keys in their original order.
 pub type JsonObject = Map<String, Value>;
 
-/// How many arrays and objects deep a value goes: 0 for a scalar.
-pub fn json_depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(json_depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(json_depth).max().unwrap_or(0),
-        _ => 0,
+/// The deepest that the parser goes.
+pub const MAX_JSON_DEPTH: usize = 127;
+
+/// Parses untrusted JSON whose arrays and objects nest at most `max_depth` deep.
+///
+/// `serde_json` takes an object with one of its private keys as more JSON to parse, with its depth limit started
+/// afresh. That would change the data, and can overflow the stack, so such a key is refused before any is built.
+pub fn parse_json(json: &[u8], max_depth: usize) -> Result<Value, serde_json::Error> {
+    Screen { depth: 0, max_depth }.deserialize(&mut serde_json::Deserializer::from_slice(json))?;
+    serde_json::from_slice(json)
+}
+
+/// Walks JSON without keeping any of it.
+#[derive(Clone, Copy)]
+struct Screen {
+    depth: usize,
+    max_depth: usize,
+}
+
+impl Screen {
+    fn inner<E: Error>(self) -> Result<Self, E> {
+        let too_deep = || E::custom(format!("it is nested more than {} deep", self.max_depth));
+        (self.depth < self.max_depth).then_some(Self { depth: self.depth + 1, ..self }).ok_or_else(too_deep)
     }
 }
 
+impl<'de> DeserializeSeed<'de> for Screen {
+    /// Whether the value is a string that is one of the private keys.
+    type Value = bool;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! pass {
+    ($($visit:ident($($value:ty)?)),*) => {
+        $(fn $visit<E>(self $(, _: $value)?) -> Result<bool, E> {
+            Ok(false)
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for Screen {
+    type Value = bool;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("JSON")
+    }
+
+    pass!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
+
+    fn visit_str<E>(self, text: &str) -> Result<bool, E> {
+        Ok(text.starts_with("$serde_json::private::"))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<bool, A::Error> {
+        let inner = self.inner()?;
+        while items.next_element_seed(inner)?.is_some() {}
+        Ok(false)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<bool, A::Error> {
+        let inner = self.inner()?;
+        while let Some(is_private) = fields.next_key_seed(inner)? {
+            if is_private {
+                return Err(A::Error::custom("keys that begin with `$serde_json::private::` are reserved"));
+            }
+            fields.next_value_seed(inner)?;
+        }
+        Ok(false)
+    }
+}
+
+/// Whether `json`, which parsed as `value`, has a whole number too long to have kept its digits.
+pub(crate) fn lost_digits(json: &str, value: &Value) -> bool {
+    fn has_huge_float(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(has_huge_float),
+            Value::Object(fields) => fields.values().any(has_huge_float),
+            number => number.is_f64() && number.as_f64().is_some_and(|number| number.abs() >= i64::MAX as f64),
+        }
+    }
+    has_huge_float(value) && json.split(|letter: char| !letter.is_ascii_digit()).any(|digits| digits.len() >= 19)
+}
+
 /// About how many bytes a value takes as text, without writing it out.
-pub(crate) fn json_size(value: &Value) -> usize {
+pub fn json_size(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len() + 2,
         Value::Array(items) => 2 + items.iter().map(json_size).sum::<usize>(),
@@ -26,4 +109,9 @@ pub(crate) fn json_size(value: &Value) -> usize {
 
 pub(crate) fn object_size(fields: &JsonObject) -> usize {
     2 + fields.iter().map(|(name, value)| name.len() + 4 + json_size(value)).sum::<usize>()
+}
+
+/// For a field where `null` is a value like any other, and only absence is `None`.
+pub(crate) fn null_is_a_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }

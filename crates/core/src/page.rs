@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::Message;
+use crate::{Message, Role};
+
+/// How many messages a snapshot holds at most, unless an unfinished step has more.
+pub const SNAPSHOT_MESSAGES: usize = 50;
 
 /// Past this, a page is cut short of its limit, so that huge messages do not make a huge first payload.
 pub const PAGE_BYTES: usize = 2 << 20;
@@ -15,4 +18,11 @@ pub(crate) fn newest_that_fit<'a>(messages: impl DoubleEndedIterator<Item = &'a 
         *index == 0 || bytes <= PAGE_BYTES
     };
     messages.rev().take(limit).enumerate().take_while(fits).count()
+}
+
+/// How many of the newest `messages` a snapshot holds. A reply with an open call stays, however many results follow it.
+pub(crate) fn newest_in_snapshot<'a>(messages: impl DoubleEndedIterator<Item = &'a Arc<Message>> + Clone) -> usize {
+    let latest = messages.clone().rev().enumerate().find(|(_, message)| message.role != Role::Tool);
+    let open_step = latest.filter(|(_, reply)| reply.calls().iter().any(|call| !call.status.has_ended()));
+    newest_that_fit(messages, SNAPSHOT_MESSAGES).max(open_step.map_or(0, |(results, _)| results + 1))
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{CallId, JsonObject, Refusal, RefusalCode};
+use crate::{CallId, JsonObject, Refusal, RefusalCode, json::null_is_a_value};
 
 /// Everything that the calls of the latest reply wait for, and what has been given so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -174,11 +174,16 @@ pub struct Answer {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skip: Option<bool>,
     /// For a custom interrupt: what the tool is resumed with.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "null_is_a_value", skip_serializing_if = "Option::is_none")]
     pub data: Option<Value>,
 }
 
 impl Answer {
+    /// Some clients send null for each field that they do not use.
+    pub(crate) fn has_data(&self) -> bool {
+        self.data.as_ref().is_some_and(|data| !data.is_null())
+    }
+
     pub(crate) fn is_skip(&self) -> bool {
         self.skip == Some(true)
     }
@@ -193,7 +198,7 @@ impl Question {
         let given = selected.len() + usize::from(text.is_some());
 
         let fault = match self.kind {
-            _ if answer.data.is_some() => "a question takes `selected`, `text` or `skip`, not `data`",
+            _ if answer.has_data() => "a question takes `selected`, `text` or `skip`, not `data`",
             _ if answer.is_skip() && given > 0 => "`skip` cannot go with `selected` or `text`",
             _ if answer.is_skip() => return Ok(json!({ "skipped": true }).to_string()),
             QuestionKind::Freeform if text.is_none() || given > 1 => "this question takes `text`, and no `selected`",

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     Answer, CallId, CallStatus, Decision, DecisionKind, JsonObject, Message, MessageId, Question, RunError, RunId,
-    ToolCall, Usage,
+    ToolCall, ToolSpec, Usage,
 };
 
 /// A record's place in its conversation's log, from 0.
@@ -113,6 +113,9 @@ pub struct RunSpec {
     pub max_steps: u32,
     /// The claims of the token that asked for it.
     pub claims: Arc<JsonObject>,
+    /// Browser tools that the client brought with its message.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub client_tools: Arc<[Arc<ToolSpec>]>,
 }
 
 /// A user's message, with what only the agent sees.

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{CallId, CallStatus, JsonObject, Message, ReplyData, Role, ToolCall, Transcript, transcript::Entry};
@@ -20,7 +21,7 @@ pub struct ModelRequest {
 }
 
 /// A tool, as the model is told of it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     /// 1 to 64 characters of `A-Z a-z 0-9 _ -`.
     pub name: String,
@@ -28,6 +29,13 @@ pub struct ToolSpec {
     pub description: String,
     /// The JSON Schema of its arguments, which are an object.
     pub parameters: Value,
+}
+
+impl ToolSpec {
+    /// About how many bytes it takes to send.
+    pub fn size(&self) -> usize {
+        self.name.len() + self.description.len() + crate::json::json_size(&self.parameters)
+    }
 }
 
 /// What one side said.

@@ -9,11 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CallId, Delta, Event, Message, MessageId, QueuedMessage, Role, RunState, Status, Todo, ToolCall, Usage,
-    page::newest_that_fit,
+    page::newest_in_snapshot,
 };
-
-/// How many messages a snapshot holds at most.
-pub const SNAPSHOT_MESSAGES: usize = 50;
 
 /// Everything that a client needs to draw a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -100,7 +97,7 @@ impl Session {
 
     /// Forgets the messages that a snapshot has no room for.
     pub fn trim(&mut self) {
-        let excess = self.messages.len() - newest_that_fit(self.messages.iter(), SNAPSHOT_MESSAGES);
+        let excess = self.messages.len() - newest_in_snapshot(self.messages.iter());
         self.messages.drain(..excess);
         self.has_more |= excess > 0;
     }

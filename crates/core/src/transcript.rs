@@ -45,7 +45,7 @@ impl Transcript {
     }
 
     /// The messages, oldest first.
-    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Arc<Message>> + ExactSizeIterator {
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Arc<Message>> + ExactSizeIterator + Clone {
         self.entries.iter().map(|entry| &entry.message)
     }
 

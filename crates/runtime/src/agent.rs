@@ -134,12 +134,26 @@ impl ReadyTool {
 }
 
 impl ReadyAgent {
+    pub(crate) fn own_tool(&self, name: &str) -> Option<&ReadyTool> {
+        self.tools.iter().find(|ready| ready.tool.spec.name == name)
+    }
+
+    /// Like [`tool_for`](Self::tool_for), with the run's client tools too.
+    pub(crate) fn callable(&self, context: &Context, name: &str, arguments: &JsonObject) -> Result<Tool, String> {
+        self.client_tool(context, name).map_or_else(|| Ok(self.tool_for(name, arguments)?.tool.clone()), Ok)
+    }
+
     /// The tool with this name, if `arguments` fit it. The error is worded for the model.
     pub(crate) fn tool_for(&self, name: &str, arguments: &JsonObject) -> Result<&ReadyTool, String> {
-        let ready = self.tools.iter().find(|ready| ready.tool.spec.name == name);
-        let ready = ready.ok_or_else(|| format!("there is no tool named `{name}`"));
+        let ready = self.own_tool(name).ok_or_else(|| format!("there is no tool named `{name}`"));
         let checked = ready.and_then(|ready| ready.schema.check(arguments).map(|()| ready));
         checked.map_err(|complaint| cut(complaint, MAX_COMPLAINT_BYTES))
+    }
+
+    pub(crate) fn is_idempotent(&self, name: &str) -> bool {
+        self.tools
+            .iter()
+            .any(|ready| ready.tool.spec.name == name && ready.tool.runner() == Runner::Server { idempotent: true })
     }
 
     pub(crate) async fn prepare_request(
@@ -149,6 +163,7 @@ impl ReadyAgent {
     ) -> Result<ModelRequest, RunError> {
         request.system.clone_from(&self.system);
         request.tools = self.tools.iter().map(|ready| ready.tool.spec.clone()).collect();
+        request.tools.extend(self.client_tools(context).cloned());
         for middleware in &self.middleware {
             middleware.before_model(&context.owned_by(middleware.name()), &mut request).await?;
         }
@@ -166,18 +181,20 @@ impl ReadyAgent {
         }
         let mut reviews = Vec::new();
         for WrittenCall { call, fault, .. } in calls {
-            reviews.push(match fault.clone().map_or_else(|| self.tool_for(&call.name, &call.arguments), Err) {
-                Ok(ReadyTool { tool, .. }) => Review {
-                    display_text: tool.describe(&call.arguments),
-                    runner: tool.runner(),
-                    gate: self.gate(context, call).await,
+            reviews.push(
+                match fault.clone().map_or_else(|| self.callable(context, &call.name, &call.arguments), Err) {
+                    Ok(tool) => Review {
+                        display_text: tool.describe(&call.arguments),
+                        runner: tool.runner(),
+                        gate: self.gate(context, call).await,
+                    },
+                    Err(fault) => Review {
+                        display_text: None,
+                        runner: Runner::Server { idempotent: false },
+                        gate: Gate::invalid(&fault),
+                    },
                 },
-                Err(fault) => Review {
-                    display_text: None,
-                    runner: Runner::Server { idempotent: false },
-                    gate: Gate::invalid(&fault),
-                },
-            });
+            );
         }
         Ok(reviews)
     }

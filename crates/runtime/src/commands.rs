@@ -3,7 +3,7 @@
 use serde_json::Value;
 use throughline_core::{
     Answer, BrowserResult, Cancel, Claim, ConversationId, Decision, Input, Notify, Refusal, RefusalCode, Rename,
-    Returned, ToolOutcome, ToolProgress,
+    Returned, ToolOutcome, ToolProgress, json_size,
 };
 
 use crate::{
@@ -29,7 +29,7 @@ impl Runtime {
         self.input(caller, id, Input::Rename(rename.title)).await
     }
 
-    /// Ends any run, and removes every trace of the conversation.
+    /// Ends any run, and removes the conversation with all its records.
     pub async fn delete(&self, caller: &Caller, id: &ConversationId) -> Result<(), Refusal> {
         actor::ask(&self.0, &caller.key(id), Command::Delete).await
     }
@@ -41,16 +41,20 @@ impl Runtime {
 
     /// Approves, edits or rejects a call that waits for it.
     pub async fn decide(&self, caller: &Caller, id: &ConversationId, decision: Decision) -> Result<(), Refusal> {
+        self.check_size("reason", decision.reason.as_deref().map_or(0, str::len))?;
         self.input(caller, id, Input::Decide(decision)).await
     }
 
     /// Answers a question or a custom interrupt.
     pub async fn answer(&self, caller: &Caller, id: &ConversationId, answer: Answer) -> Result<(), Refusal> {
+        self.check_size("text", answer.text.as_deref().map_or(0, str::len))?;
+        self.check_size("data", answer.data.as_ref().map_or(0, json_size))?;
         self.input(caller, id, Input::Answer(answer)).await
     }
 
     /// Makes one tab the one that runs a browser tool call.
     pub async fn claim(&self, caller: &Caller, id: &ConversationId, claim: Claim) -> Result<(), Refusal> {
+        self.check_size("claimant", claim.claimant.as_deref().map_or(0, str::len))?;
         self.input(caller, id, Input::Claim(claim)).await
     }
 
@@ -61,6 +65,7 @@ impl Runtime {
         id: &ConversationId,
         mut report: ToolProgress,
     ) -> Result<(), Refusal> {
+        self.check_size("progress", report.progress.as_ref().map_or(0, json_size))?;
         report.display_text = report.display_text.map(capped_display_text);
         self.input(caller, id, Input::BrowserProgressed(report)).await
     }
@@ -87,6 +92,13 @@ impl Runtime {
         // In a task of its own, so that neither a panic nor a client that hangs up leaves it half done unnoticed.
         let handling = tokio::spawn(async move { middleware.notify(&context, notify.message).await });
         handling.await.unwrap_or_else(|_| Err(RefusalCode::OutcomeUnknown.because("the middleware failed")))
+    }
+
+    /// What a person gives for a call is bounded as a tool's result is. It is refused and not cut, so none is lost.
+    fn check_size(&self, field: &str, bytes: usize) -> Result<(), Refusal> {
+        let limit = self.0.settings.limits.tool_result;
+        let too_large = || RefusalCode::TooLarge.because(format!("`{field}` is over the limit of {limit} bytes"));
+        (bytes <= limit).then_some(()).ok_or_else(too_large)
     }
 
     async fn input(&self, caller: &Caller, id: &ConversationId, input: Input) -> Result<(), Refusal> {

@@ -1,10 +1,13 @@
 //! What tools and middleware know of the conversation that they work in, and can do to it.
 
-use std::sync::Arc;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use throughline_core::{ConversationId, JsonObject, Refusal, RefusalCode, RunId, UserId};
+use throughline_core::{ConversationId, JsonObject, Refusal, RefusalCode, RunId, ToolSpec, UserId};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -21,6 +24,7 @@ pub struct Context {
     pub(crate) conversation_id: ConversationId,
     pub(crate) run_id: RunId,
     pub(crate) client_context: Option<Arc<Value>>,
+    pub(crate) client_tools: Arc<[Arc<ToolSpec>]>,
     /// Whose state and events these are.
     pub(crate) owner: Arc<str>,
     /// Cancelled once the conversation no longer wants this work. What it asks for after that is refused.
@@ -65,7 +69,9 @@ impl Context {
     ) -> Result<(), Refusal> {
         let change = Box::new(|stored: Option<&Value>| {
             let mut state = read_state(stored)?;
-            change(&mut state);
+            // This runs in the actor's task, where a panic would end the whole run.
+            catch_unwind(AssertUnwindSafe(|| change(&mut state)))
+                .map_err(|_| RefusalCode::WrongState.because("the change to the state panicked"))?;
             serde_json::to_value(state).map_err(|_| RefusalCode::WrongState.because("the state is not JSON"))
         });
         self.ask(|answer| Work::UpdateState(self.owner.clone(), change, answer)).await

@@ -6,6 +6,7 @@
 mod actor;
 mod agent;
 mod bridge;
+mod client_tools;
 mod commands;
 mod context;
 mod history;

@@ -46,7 +46,7 @@ pub(crate) struct Shared {
     pub(crate) agents: BTreeMap<String, Arc<ReadyAgent>>,
     pub(crate) users: Arc<Users>,
     pub(crate) actors: TaskTracker,
-    /// No run may start.
+    /// No send or retry is taken, and no tool starts that a cut would leave with an unknown outcome.
     draining: AtomicBool,
     /// No model call may go on, and no user's command is taken.
     stopping: AtomicBool,
@@ -142,10 +142,19 @@ impl Runtime {
 
     /// Joins the caller's topic. It gets every event that is published from now on.
     pub fn subscribe(&self, caller: &Caller) -> Result<Subscription, Refusal> {
+        self.join(caller, None)
+    }
+
+    /// [`subscribe`](Self::subscribe), for the events of one conversation, which need not exist yet.
+    pub fn subscribe_to(&self, caller: &Caller, id: &ConversationId) -> Result<Subscription, Refusal> {
+        self.join(caller, Some(id.clone()))
+    }
+
+    fn join(&self, caller: &Caller, only: Option<ConversationId>) -> Result<Subscription, Refusal> {
         let Limits { connections, connection_buffer, .. } = self.0.settings.limits;
         let user = self.0.users.get(&caller.user);
         let too_many = || RefusalCode::LimitReached.because(format!("a user can have {connections} connections"));
-        let outbox = user.topic.join(connections, connection_buffer).ok_or_else(too_many)?;
+        let outbox = user.topic.join(only, connections, connection_buffer).ok_or_else(too_many)?;
         let subscription = Subscription { user, outbox };
         // After joining, so that a shutdown either finds this reader or is seen here.
         if self.0.is_stopping() { Err(shutting_down()) } else { Ok(subscription) }
@@ -163,10 +172,10 @@ impl Runtime {
 
     /// False once a shutdown has begun.
     pub fn is_ready(&self) -> bool {
-        !self.0.draining.load(SeqCst)
+        !self.0.is_draining()
     }
 
-    /// Refuses new runs, and gives those in progress `grace` to finish. Then it drops their model calls, gives
+    /// Refuses new messages, holds tool calls that have not begun, and gives runs `grace` to finish. Then it drops their model calls, gives
     /// executing tools `grace` again, and ends every subscription. What is unfinished resumes at the next start.
     pub async fn shutdown(&self, grace: Duration) {
         let Shared { users, actors, draining, stopping, .. } = &*self.0;
@@ -188,6 +197,10 @@ impl Runtime {
 }
 
 impl Shared {
+    pub(crate) fn is_draining(&self) -> bool {
+        self.draining.load(SeqCst)
+    }
+
     pub(crate) fn is_stopping(&self) -> bool {
         self.stopping.load(SeqCst)
     }
@@ -211,6 +224,10 @@ pub(crate) fn shutting_down() -> Refusal {
     RefusalCode::Unavailable.because("the server is shutting down")
 }
 
+pub(crate) fn unreadable() -> Refusal {
+    RefusalCode::Unavailable.because("the stored conversation cannot be read, and can only be deleted")
+}
+
 /// Ids grow with time, which keeps an index's new entries together.
 pub(crate) fn new_id() -> String {
     uuid::Uuid::now_v7().simple().to_string()
@@ -224,7 +241,7 @@ pub(crate) fn store_refusal(error: StoreError) -> Refusal {
     tracing::warn!(%error, "the store failed a command");
     match error {
         StoreError::OutcomeUnknown(_) => RefusalCode::OutcomeUnknown.because("the store failed while saving"),
-        StoreError::Corrupt(_) => RefusalCode::Unavailable.because("the stored conversation cannot be read"),
+        StoreError::Corrupt(_) => unreadable(),
         _ => RefusalCode::Unavailable.because("the store is unavailable"),
     }
 }

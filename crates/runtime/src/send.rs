@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use throughline_core::{
-    Accepted, ConversationId, Message, MessageId, Refusal, RefusalCode, Role, SendMessage, SendStatus, UserMessage,
-    check_chosen_id,
+    Accepted, ConversationId, Message, MessageId, Refusal, RefusalCode, Role, SendMessage, SendStatus, ToolSpec,
+    UserMessage, check_chosen_id,
 };
 use throughline_store::Receipt;
 
@@ -18,6 +18,19 @@ use crate::{
 impl Runtime {
     /// Adds a user's message to a conversation, which the first creates, and has the agent answer it.
     pub async fn send(&self, caller: &Caller, message: SendMessage) -> Result<Accepted, Refusal> {
+        self.send_with_tools(caller, message, Vec::new()).await
+    }
+
+    /// [`send`](Self::send), with browser tools of the client's own, for this run and its retries.
+    ///
+    /// One with the name of a tool that the server runs is refused. For a browser tool that the agent has too, the
+    /// agent's definition counts. Nothing checks a call's arguments against a client's schema.
+    pub async fn send_with_tools(
+        &self,
+        caller: &Caller,
+        message: SendMessage,
+        tools: Vec<ToolSpec>,
+    ) -> Result<Accepted, Refusal> {
         if message.content.trim().is_empty() {
             return Err(RefusalCode::InvalidValue.because("`content` must not be blank"));
         }
@@ -27,7 +40,7 @@ impl Runtime {
         let digest = short_digest(&message.content);
 
         // A repeat is always refused, by the store if by nothing before it, so only a refusal needs the look-up.
-        let refusal = match self.send_once(caller, message, digest.clone()).await {
+        let refusal = match self.send_once(caller, message, tools, digest.clone()).await {
             Ok(accepted) => return Ok(accepted),
             Err(refusal) => refusal,
         };
@@ -44,11 +57,17 @@ impl Runtime {
         }
     }
 
-    async fn send_once(&self, caller: &Caller, send: SendMessage, digest: Vec<u8>) -> Result<Accepted, Refusal> {
+    async fn send_once(
+        &self,
+        caller: &Caller,
+        send: SendMessage,
+        tools: Vec<ToolSpec>,
+        digest: Vec<u8>,
+    ) -> Result<Accepted, Refusal> {
         self.check_ready()?;
         let message_id = send.message_id.unwrap_or_else(|| format!("msg_{}", new_id()).into());
         let conversation_id = send.conversation_id.unwrap_or_else(|| derive_conversation_id(caller, &message_id));
-        let run = NewRun::new(caller, send.agent);
+        let run = NewRun::new(caller, send.agent).with_client_tools(tools.into_iter().map(Arc::new).collect());
         let receipt = Receipt { message_id: message_id.clone(), run_id: run.id.clone(), digest };
         let message = Message { meta: send.meta, ..Message::new(message_id, Role::User, send.content, self.0.now()) };
         let input = UserMessage { message: message.into(), context: send.context.map(Arc::new) };

@@ -53,10 +53,16 @@ impl Topic {
         self.readers.read().len()
     }
 
-    /// Adds a reader, unless there are `max_readers` already.
-    pub(crate) fn join(&self, max_readers: usize, max_bytes: usize) -> Option<Arc<Outbox>> {
+    /// Adds a reader, of all conversations or `only` one, unless there are `max_readers` already.
+    pub(crate) fn join(
+        &self,
+        only: Option<ConversationId>,
+        max_readers: usize,
+        max_bytes: usize,
+    ) -> Option<Arc<Outbox>> {
         let mut readers = self.readers.write();
-        let outbox = (readers.len() < max_readers).then(|| Arc::new(Outbox { max_bytes, queue: Mutex::default() }))?;
+        let outbox =
+            (readers.len() < max_readers).then(|| Arc::new(Outbox { only, max_bytes, queue: Mutex::default() }))?;
         readers.push(outbox.clone());
         Some(outbox)
     }
@@ -65,8 +71,11 @@ impl Topic {
         self.readers.write().retain(|reader| !Arc::ptr_eq(reader, outbox));
     }
 
+    /// The events must all be of one conversation.
     pub(crate) fn publish(&self, events: &[Arc<Published>]) {
-        self.readers.read().iter().for_each(|reader| reader.push(events));
+        let conversation = events.first().map(|first| &first.event.conversation_id);
+        let wants = |reader: &&Arc<Outbox>| reader.only.is_none() || reader.only.as_ref() == conversation;
+        self.readers.read().iter().filter(wants).for_each(|reader| reader.push(events));
     }
 
     pub(crate) fn close(&self) {
@@ -76,6 +85,7 @@ impl Topic {
 
 /// What waits for one connection.
 pub(crate) struct Outbox {
+    only: Option<ConversationId>,
     max_bytes: usize,
     queue: Mutex<Queue>,
 }
@@ -196,19 +206,29 @@ mod tests {
     #[test]
     fn a_reader_over_its_cap_is_closed_and_the_others_go_on() {
         let topic = Topic::default();
-        let (stalled, reading) = (topic.join(2, 25).unwrap(), topic.join(2, 25).unwrap());
+        let (stalled, reading) = (topic.join(None, 2, 25).unwrap(), topic.join(None, 2, 25).unwrap());
         for seq in 1..=4 {
             topic.publish(&[change("a", 1, seq)]);
             assert_eq!(read(&reading), Poll::Ready(Ok(vec![(1, seq)])));
         }
         assert_eq!(read(&stalled), Poll::Ready(Err(Closed::Overflowed)));
-        assert!(topic.join(2, 25).is_none());
+        assert!(topic.join(None, 2, 25).is_none());
+    }
+
+    #[test]
+    fn a_reader_of_one_conversation_is_not_woken_by_the_others() {
+        let topic = Topic::default();
+        let reader = topic.join(Some("a".into()), 1, 25).unwrap();
+        topic.publish(&[change("b", 2, 1)]);
+        assert_eq!(read(&reader), Poll::Pending);
+        topic.publish(&[change("a", 1, 1)]);
+        assert_eq!(read(&reader), Poll::Ready(Ok(vec![(1, 1)])));
     }
 
     #[test]
     fn a_reader_holds_one_snapshot_of_each_conversation_outside_its_cap() {
         let topic = Topic::default();
-        let reader = topic.join(1, 25).unwrap();
+        let reader = topic.join(None, 1, 25).unwrap();
         let events = [
             snapshot("a", 1, 0),
             change("a", 1, 1),

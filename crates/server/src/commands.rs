@@ -31,11 +31,11 @@ pub(crate) static COMMANDS: LazyLock<[Command; 16]> = LazyLock::new(|| [
     command("delete", "DELETE /conversations/{conversationId}", 204, "End any run, and remove the conversation",
         async |to: Call, Empty {}| done(to.runtime.delete(&to.caller, &to.id).await)),
     command("sync", "POST /conversations/{conversationId}/sync", 202, "Have a snapshot sent on the live stream",
-        async |to: Call, Empty {}| done(to.runtime.sync(&to.caller, &to.id).await)),
+        async |to: Call, NoFields {}| done(to.runtime.sync(&to.caller, &to.id).await)),
     command("cancel", "POST /conversations/{conversationId}/cancel", 202, "Stop a run, or withdraw a queued one",
         async |to: Call, body| done(to.runtime.cancel(&to.caller, &to.id, body).await)),
     command("retry", "POST /conversations/{conversationId}/retry", 202, "Call the model again, in place of its last reply",
-        async |to: Call, Empty {}| done(to.runtime.retry(&to.caller, &to.id).await)),
+        async |to: Call, NoFields {}| done(to.runtime.retry(&to.caller, &to.id).await)),
     command("decisions", "POST /conversations/{conversationId}/decisions", 202, "Approve, edit or reject a call",
         async |to: Call, body| done(to.runtime.decide(&to.caller, &to.id, body).await)),
     command("answers", "POST /conversations/{conversationId}/answers", 202, "Answer a question or a custom interrupt",
@@ -73,7 +73,12 @@ struct Call {
     tour: bool,
 }
 
-/// An object with no fields.
+/// A body that must be empty, since a field would be taken to mean something.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NoFields {}
+
+/// An object of which no field is read.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]
 struct Empty {}

@@ -3,20 +3,19 @@
 use axum::http::Uri;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use throughline_core::{JsonObject, Refusal, RefusalCode, json_depth};
+use throughline_core::{JsonObject, Refusal, RefusalCode, parse_json};
 
 use crate::Server;
 
 impl Server {
     /// Reads a request's JSON, whose size has been checked.
     pub(crate) fn read_json(&self, json: &[u8]) -> Result<Value, Refusal> {
-        let malformed = |detail: String| Err(RefusalCode::Malformed.because(detail));
-        let limit = self.options.json_depth;
-        match serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)) {
-            Ok(value) if json_depth(&value) > limit => malformed(format!("the JSON is nested more than {limit} deep")),
-            Ok(value) => Ok(value),
-            Err(error) => malformed(format!("the request is not valid JSON: {error}")),
-        }
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        parse_json(json, self.options.json_depth).map_err(|error| {
+            let fault = error.to_string();
+            let hint = if fault.contains("hex escape") { ", which can be half of an emoji" } else { "" };
+            RefusalCode::Malformed.because(format!("the request is not valid JSON: {fault}{hint}"))
+        })
     }
 }
 

@@ -42,7 +42,7 @@ pub trait Store: Send + Sync + 'static {
         limit: usize,
     ) -> Result<Vec<ConversationSummary>, StoreError>;
 
-    /// Removes every trace of a conversation.
+    /// Removes a conversation with all its records and receipts.
     async fn delete(&self, key: &ConversationKey) -> Result<(), StoreError>;
 
     /// The conversations whose [`Head::unfinished`] is set.

@@ -77,7 +77,9 @@ impl Transition<'_> {
                 return Err(RefusalCode::WrongState.because("this call waits for a decision, not an answer"));
             }
             Hold::Question(question) => Some((CallStatus::Completed, question.result_of(&answer)?)),
-            Hold::Custom(_) if has_words || answer.data.is_some() == answer.is_skip() => {
+            Hold::Custom(_)
+                if has_words || if answer.is_skip() { answer.has_data() } else { answer.data.is_none() } =>
+            {
                 return Err(RefusalCode::InvalidValue.because("a custom interrupt takes either `data` or `skip`"));
             }
             Hold::Custom(_) if answer.is_skip() => {
@@ -161,7 +163,9 @@ impl Transition<'_> {
 
     pub(super) fn recover(&mut self) {
         for (call, progress) in self.calls_where(|phase| *phase == Phase::Started) {
-            if progress.runner == (Runner::Server { idempotent: true }) {
+            // It must have been safe to repeat when it began, and still be.
+            if progress.runner == (Runner::Server { idempotent: true }) && (self.environment.is_idempotent)(&call.name)
+            {
                 self.effects.push(Effect::RunTool(call.into(), progress.resumed));
             } else {
                 let error = format!("The server stopped while the call ran. {MAY_HAVE_TAKEN_EFFECT}");
@@ -179,6 +183,7 @@ impl Transition<'_> {
         for (call, progress) in self.calls_where(|phase| *phase == Phase::Ready) {
             let id = call.call_id.clone();
             match progress.runner {
+                Runner::Server { idempotent: false } if self.environment.is_draining => {}
                 Runner::Server { .. } => {
                     self.record(Record::Call(id, CallChange::Started));
                     let call = ToolCall { status: CallStatus::Executing, ..call };

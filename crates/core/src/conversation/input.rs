@@ -111,6 +111,10 @@ pub struct Environment<'a> {
     pub room: Room,
     /// Checks edited arguments against the named tool's schema.
     pub check_arguments: &'a dyn Fn(&str, &JsonObject) -> Result<(), String>,
+    /// Whether the named tool is now declared safe to run again.
+    pub is_idempotent: &'a dyn Fn(&str) -> bool,
+    /// True during a shutdown. A call that it could leave with an unknown outcome waits for [`Input::Recover`].
+    pub is_draining: bool,
 }
 
 /// What a user's limits leave room for.

@@ -20,7 +20,7 @@ use self::{
     state::State,
     transition::Transition,
 };
-use crate::{Position, Record, Refusal, RunSpec, SNAPSHOT_MESSAGES, Session, Status, Transcript};
+use crate::{Position, Record, Refusal, RunSpec, Session, Status, Transcript, page::newest_in_snapshot};
 
 /// A conversation, as its log has made it.
 #[derive(Clone, Debug, Default)]
@@ -74,13 +74,13 @@ impl Conversation {
 
     /// The session state while no reply is streaming.
     pub fn session(&self) -> Session {
-        let page = self.transcript.page(None, SNAPSHOT_MESSAGES);
-        let (messages, has_more) = page.map(|page| (page.messages, page.has_more)).unwrap_or_default();
+        let older = self.transcript.messages().len() - newest_in_snapshot(self.transcript.messages());
         let mut session = Session {
             run: self.state.run_state(),
             title: self.state.title.clone(),
-            messages,
-            has_more,
+            messages: self.transcript.messages().skip(older).cloned().collect(),
+            // A log begins with its first run's start and then its first message.
+            has_more: older > 0 || self.loaded_from > 1,
             queued: self.state.queued(),
             usage: self.state.usage,
             ..Session::default()

@@ -79,8 +79,10 @@ impl Run {
         self.any(|phase| matches!(phase, Phase::Held(hold) if matches!(**hold, Hold::Approval(_))))
     }
 
-    pub(super) fn has_executing_calls(&self) -> bool {
+    /// Whether a call is executing, or is free to start.
+    pub(super) fn has_calls_under_way(&self) -> bool {
         self.any(|phase| matches!(phase, Phase::Started | Phase::Offered { .. } | Phase::Claimed { .. }))
+            || self.any(|phase| *phase == Phase::Ready) && !self.waits_for_approval()
     }
 
     pub(super) fn has_open_calls(&self) -> bool {

@@ -10,6 +10,10 @@ use crate::{
 
 impl Transition<'_> {
     pub(super) fn send(&mut self, submission: Arc<Submission>, when_busy: WhenBusy) -> Result<(), Refusal> {
+        // The store knows every other id that is taken.
+        if self.environment.draft.is_some_and(|draft| *draft.id() == submission.input.message.id) {
+            return Err(RefusalCode::MessageIdReused.because("`messageId` is the id of the reply in progress"));
+        }
         if !self.state.is_unfinished() {
             self.check_room_to_run()?;
         }
@@ -161,6 +165,7 @@ impl Transition<'_> {
 
 impl Submission {
     fn size(&self) -> usize {
-        self.input.message.size() + self.input.context.as_deref().map_or(0, crate::json::json_size)
+        let tools: usize = self.run.client_tools.iter().map(|tool| tool.size()).sum();
+        tools + self.input.message.size() + self.input.context.as_deref().map_or(0, crate::json::json_size)
     }
 }

@@ -65,7 +65,7 @@ impl State {
     }
 
     pub(super) fn is_unfinished(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| !run.waits_for_person() || run.has_executing_calls())
+        self.run.as_ref().is_some_and(|run| !run.waits_for_person() || run.has_calls_under_way())
     }
 
     pub(super) fn run_state(&self) -> RunState {

@@ -180,6 +180,8 @@ impl World {
             draft: self.draft.as_ref(),
             room: Room { to_run: true, to_queue: self.conversation.queue_length() < 3, queue_bytes: usize::MAX },
             check_arguments: &|_, _| Ok(()),
+            is_idempotent: &|_| true,
+            is_draining: false,
         };
         let Ok(step) = self.conversation.decide(input, &environment) else { return false };
         self.conversation.apply(&step.records);
@@ -215,7 +217,13 @@ impl World {
 
     fn run_spec(&self) -> Arc<RunSpec> {
         let id = format!("run_{}", self.new_id()).into();
-        Arc::new(RunSpec { id, agent: "default".into(), max_steps: 3, claims: Arc::default() })
+        Arc::new(RunSpec {
+            id,
+            agent: "default".into(),
+            max_steps: 3,
+            claims: Arc::default(),
+            client_tools: Arc::default(),
+        })
     }
 
     fn new_id(&self) -> String {

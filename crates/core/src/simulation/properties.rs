@@ -30,7 +30,7 @@ proptest! {
             }
             live.loading = live.awaits_model();
             let fresh = world.conversation.session();
-            assert_eq!(Session { has_more: fresh.has_more, ..live }, fresh);
+            assert_eq!(live, fresh);
             let streamed = world.live.streaming.as_ref().map_or("", |streaming| &streaming.content);
             assert_eq!(streamed, world.draft.as_ref().map_or("", Draft::text));
         });
@@ -41,7 +41,10 @@ proptest! {
         let world = after_each_action(story, |_| {});
         let (whole, restored) = (world.conversation.session(), world.restored(extra));
         let session = restored.session();
-        assert!(whole.messages.ends_with(&session.messages));
+        let start = (world.head.as_ref().unwrap().resume_from as usize).saturating_sub(extra);
+        let loaded = |message: &&Arc<Message>| world.log[start..].iter().any(|record| record.message().is_some_and(|one| one.id == message.id));
+        assert!(whole.messages.iter().filter(loaded).eq(&session.messages));
+        assert_eq!(session.has_more, session.messages.len() < world.conversation.transcript().messages().len());
         let rest = |session| Session { messages: Vec::new(), has_more: false, loading: false, ..session };
         assert_eq!(rest(session), rest(whole));
         assert_eq!(restored.length(), world.log.len() as Position);

@@ -25,10 +25,10 @@ impl Actor<'_> {
         self.flush_sync();
         self.flush_deltas();
         let share = self.share;
-        let step = self.decide(input)?;
+        let step = self.decide_knowing_all_calls(input).await?;
         if let Err(error) = self.commit(&step, receipt).await {
             self.home.user.load.lock().set_share(&mut self.share, share);
-            self.outdated |= error == StoreError::Conflict;
+            self.outdated |= self.log_has_moved(&error).await;
             return Err(store_refusal(error));
         }
         self.conversation.apply(&step.records);
@@ -39,24 +39,32 @@ impl Actor<'_> {
         Ok(())
     }
 
+    /// Takes a user's input, after any result that came before it. Otherwise Stop would void what a tool has done.
+    pub(super) async fn command(&mut self, input: Input, receipt: Option<&Receipt>) -> Result<(), Refusal> {
+        self.save_reports().await?;
+        self.step(input, receipt).await
+    }
+
     /// Takes news from the model, a tool or the clock, which has nobody to refuse it to.
     pub(super) async fn report(&mut self, input: Input) {
         if self.timers.save.is_none() {
             self.unsaved.push_back(input);
-            self.save_reports().await;
+            _ = self.save_reports().await;
         } else if !matches!(input, Input::ToolProgressed(_)) {
             self.unsaved.push_back(input);
         }
     }
 
-    pub(super) async fn save_reports(&mut self) {
+    pub(super) async fn save_reports(&mut self) -> Result<(), Refusal> {
+        self.timers.save = None;
         while let Some(input) = self.unsaved.pop_front() {
             if self.step(input.clone(), None).await.is_err() {
                 self.unsaved.push_front(input);
                 self.timers.save = Some(Instant::now() + SAVE_RETRY);
-                return;
+                return Err(RefusalCode::Unavailable.because("the store is unavailable"));
             }
         }
+        Ok(())
     }
 
     /// The latest run's agent, and the context for its hooks and tools.
@@ -70,10 +78,40 @@ impl Actor<'_> {
             conversation_id: self.home.key.id.clone(),
             run_id: run.id.clone(),
             client_context: self.conversation.transcript().latest_context().cloned(),
+            client_tools: run.client_tools.clone(),
             owner: Arc::default(),
             wanted: self.work.clone(),
         };
         Ok((agent.clone(), context))
+    }
+
+    /// A call that the loaded messages do not have may be an old one, which gets another refusal.
+    async fn decide_knowing_all_calls(&mut self, input: Input) -> Result<Step, Refusal> {
+        let again = (!self.conversation.has_whole_transcript()).then(|| input.clone());
+        match (self.decide(input), again) {
+            (Err(refusal), Some(input)) if refusal.code == RefusalCode::UnknownCall => {
+                self.load_whole_transcript().await.map_err(store_refusal)?;
+                self.decide(input)
+            }
+            (decided, _) => decided,
+        }
+    }
+
+    async fn load_whole_transcript(&mut self) -> Result<(), StoreError> {
+        let whole = history::transcript(&*self.home.shared.store, &self.home.key, self.conversation.length()).await?;
+        self.conversation.set_whole_transcript(whole);
+        Ok(())
+    }
+
+    /// Whether the log holds records that this actor does not have, after an append that failed.
+    async fn log_has_moved(&mut self, error: &StoreError) -> bool {
+        let length = self.conversation.length();
+        match error {
+            StoreError::OutcomeUnknown(_) => {
+                self.home.shared.store.length(&self.home.key).await.is_ok_and(|stored| stored != length)
+            }
+            other => *other == StoreError::Conflict,
+        }
     }
 
     /// The user's load stays locked until this conversation's share is set, so that a limit is exact.
@@ -81,7 +119,8 @@ impl Actor<'_> {
         let (shared, mut load) = (&self.home.shared, self.home.user.load.lock());
         let limits = &shared.settings.limits;
         let check_arguments = |name: &str, arguments: &JsonObject| {
-            self.enter().map_err(|gone| gone.detail)?.0.tool_for(name, arguments).map(drop)
+            let (agent, context) = self.enter().map_err(|gone| gone.detail)?;
+            agent.callable(&context, name, arguments).map(drop)
         };
         let environment = Environment {
             now: shared.now(),
@@ -93,6 +132,8 @@ impl Actor<'_> {
                 queue_bytes: limits.queue_size,
             },
             check_arguments: &check_arguments,
+            is_idempotent: &|name| self.enter().is_ok_and(|(agent, _)| agent.is_idempotent(name)),
+            is_draining: shared.is_draining(),
         };
         let step = self.conversation.decide(input, &environment)?;
         load.set_share(&mut self.share, Load { running: step.head.unfinished.into(), queued: step.queue_length });
@@ -101,13 +142,13 @@ impl Actor<'_> {
 
     /// Also reads what the step's effects need, so that nothing can fail once it is committed.
     async fn commit(&mut self, step: &Step, receipt: Option<&Receipt>) -> Result<(), StoreError> {
-        let (store, key, position) = (&*self.home.shared.store, &self.home.key, self.conversation.length());
         if !self.conversation.has_whole_transcript() && step.head.unfinished {
-            self.conversation.set_whole_transcript(history::transcript(store, key, position).await?);
+            self.load_whole_transcript().await?;
         }
         if step.records.is_empty() {
             return Ok(());
         }
+        let (store, key, position) = (&self.home.shared.store, &self.home.key, self.conversation.length());
         store.append(Append { key, position, records: &step.records, head: &step.head, receipt }).await
     }
 

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use throughline_core::{ConversationKey, Input, Refusal, RefusalCode, RunError};
 use tokio::{
     sync::{mpsc, oneshot},
-    time::timeout,
+    time::{Instant, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -15,7 +15,7 @@ use super::{Actor, Answerer, Command, Exit, Home, Mailbox, mailbox::Inbox, timer
 use crate::{
     bridge::Bridge,
     history,
-    runtime::{Shared, shutting_down, store_refusal},
+    runtime::{Shared, shutting_down, store_refusal, unreadable},
     user::Load,
 };
 
@@ -77,13 +77,19 @@ impl Home {
                 }
                 Ok(Err(refusal)) => refusal,
             };
-            let refusing = async {
-                while let Some(command) = inbox.recv().await {
-                    command.refuse(refusal.clone());
+            let is_unreadable = refusal == unreadable();
+            let tries_again = has_run && !is_unreadable && !self.shared.is_stopping();
+            let until = Instant::now() + if tries_again { LOAD_RETRY } else { Duration::ZERO };
+            while let Ok(Some(command)) = timeout_at(until, inbox.recv()).await {
+                match *command {
+                    Command::Delete(answer) if is_unreadable => {
+                        _ = answer.send(self.shared.store.delete(&self.key).await.map_err(store_refusal));
+                        // What else waits is for a conversation that no longer exists.
+                        break;
+                    }
+                    command => command.refuse(refusal.clone()),
                 }
-            };
-            let tries_again = has_run && !self.shared.is_stopping();
-            _ = timeout(if tries_again { LOAD_RETRY } else { Duration::ZERO }, refusing).await;
+            }
             if !tries_again && self.retire(&inbox) {
                 return;
             }
@@ -108,6 +114,8 @@ impl Home {
             share: Load::default(),
             outdated: false,
         };
+        let queued = actor.conversation.queue_length();
+        self.user.load.lock().set_share(&mut actor.share, Load { running: 0, queued });
         if actor.conversation.is_unfinished() {
             // Clients may still show text of an attempt that is now void.
             actor.bridge.open();

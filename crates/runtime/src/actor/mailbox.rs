@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use throughline_core::{AgentEvent, Input, JsonObject, Refusal, RefusalCode, RunId, UserMessage, WhenBusy};
+use throughline_core::{AgentEvent, Input, JsonObject, Refusal, RefusalCode, RunId, ToolSpec, UserMessage, WhenBusy};
 use throughline_store::Receipt;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -49,11 +49,21 @@ pub(crate) struct NewRun {
     pub(crate) id: RunId,
     pub(super) agent: Option<String>,
     pub(super) claims: Arc<JsonObject>,
+    pub(super) client_tools: Arc<[Arc<ToolSpec>]>,
 }
 
 impl NewRun {
     pub(crate) fn new(caller: &Caller, agent: Option<String>) -> Self {
-        Self { id: format!("run_{}", new_id()).into(), agent, claims: caller.claims.clone() }
+        Self {
+            id: format!("run_{}", new_id()).into(),
+            agent,
+            claims: caller.claims.clone(),
+            client_tools: Arc::default(),
+        }
+    }
+
+    pub(crate) fn with_client_tools(self, client_tools: Arc<[Arc<ToolSpec>]>) -> Self {
+        Self { client_tools, ..self }
     }
 }
 

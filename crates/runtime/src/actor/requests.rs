@@ -26,7 +26,7 @@ impl Actor<'_> {
                 _ = answer.send(self.send(run, input, when_busy, &receipt).await);
             }
             Command::Retry(run, answer) => _ = answer.send(self.retry(run).await),
-            Command::Input(input, answer) => _ = answer.send(self.step(input, None).await),
+            Command::Input(input, answer) => _ = answer.send(self.command(input, None).await),
             Command::Delete(answer) => _ = answer.send(self.delete().await),
             Command::Sync(answer) => {
                 self.sync_soon();
@@ -64,15 +64,16 @@ impl Actor<'_> {
         receipt: &Receipt,
     ) -> Result<(), Refusal> {
         let submission = Arc::new(Submission { run: self.settle(run)?, input });
-        self.step(Input::Send(submission, when_busy), Some(receipt)).await
+        self.command(Input::Send(submission, when_busy), Some(receipt)).await
     }
 
     async fn retry(&mut self, run: NewRun) -> Result<(), Refusal> {
-        self.step(Input::Retry(self.settle(run)?), None).await
+        let client_tools = self.conversation.latest_run().map(|last| last.client_tools.clone()).unwrap_or_default();
+        self.command(Input::Retry(self.settle(run.with_client_tools(client_tools))?), None).await
     }
 
     /// Picks the agent that was named, or else the conversation's last, the default, or the only public one.
-    fn settle(&self, NewRun { id, agent, claims }: NewRun) -> Result<Arc<RunSpec>, Refusal> {
+    fn settle(&self, NewRun { id, agent, claims, client_tools }: NewRun) -> Result<Arc<RunSpec>, Refusal> {
         let agents = &self.home.shared.agents;
         let public = |name: &str| agents.get(name).filter(|agent| agent.public);
         let only_public = || {
@@ -86,7 +87,8 @@ impl Actor<'_> {
             }
         };
         let agent = agent.ok_or_else(|| RefusalCode::InvalidValue.because("`agent` must name a public agent"))?;
-        Ok(Arc::new(RunSpec { id, agent: agent.name.clone(), max_steps: agent.max_steps, claims }))
+        agent.check_client_tools(&client_tools)?;
+        Ok(Arc::new(RunSpec { id, agent: agent.name.clone(), max_steps: agent.max_steps, claims, client_tools }))
     }
 
     async fn delete(&mut self) -> Result<(), Refusal> {

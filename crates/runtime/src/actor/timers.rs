@@ -88,7 +88,7 @@ impl Actor<'_> {
     }
 
     pub(super) async fn take_overdue_input(&mut self) {
-        if self.timers.save.take().is_some() { self.save_reports().await } else { self.report(Input::Tick).await }
+        if self.timers.save.is_some() { _ = self.save_reports().await } else { self.report(Input::Tick).await }
     }
 
     pub(super) fn set_tick(&mut self) {

@@ -11,7 +11,7 @@ use reqwest::{
 };
 use serde_json::{Value, json};
 use sse_stream::SseByteStream;
-use throughline_core::JsonObject;
+use throughline_core::{JsonObject, MAX_JSON_DEPTH, parse_json};
 
 use crate::{ToolContext, ToolError};
 
@@ -125,7 +125,9 @@ async fn follow(response: Response, context: &ToolContext, mut allowance: usize)
     while let Some(Ok(event)) = events.next().await {
         let data = event.data.unwrap_or_default();
         match event.event.as_deref() {
-            Some("progress") => context.report_progress(serde_json::from_str(&data).unwrap_or(Value::String(data))),
+            Some("progress") => {
+                context.report_progress(parse_json(data.as_bytes(), MAX_JSON_DEPTH).unwrap_or(Value::String(data)))
+            }
             Some("display") => context.set_display_text(data),
             Some("result") => return Ok(data),
             Some("error") => return Err(data.into()),

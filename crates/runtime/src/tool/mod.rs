@@ -94,7 +94,10 @@ impl Tool {
 
     /// A tool that one of the user's tabs runs.
     pub fn browser(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
-        let spec = Arc::new(ToolSpec { name: name.into(), description: description.into(), parameters });
+        Self::in_browser(Arc::new(ToolSpec { name: name.into(), description: description.into(), parameters }))
+    }
+
+    pub(crate) fn in_browser(spec: Arc<ToolSpec>) -> Self {
         Self { spec, handler: None, describer: None, timeout: Duration::from_secs(300), idempotent: false }
     }
 

@@ -4,15 +4,17 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use axum::http::{HeaderMap, header};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use cookie::Cookie;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
 use serde_json::json;
-use throughline_core::{JsonObject, Refusal, RefusalCode};
+use throughline_core::{JsonObject, Refusal, RefusalCode, parse_json};
 use throughline_runtime::Caller;
 
 use super::{Authenticate, Credentials, Identity, jwks::Jwks};
 
 const MIN_SECRET_BYTES: usize = 32;
+const MAX_HEADER_DEPTH: usize = 8;
 const MAX_USER_BYTES: usize = 512;
 /// How far ahead an issuer's clock may be, for `nbf`. There is none for `exp`.
 const CLOCK_SKEW_SECONDS: u64 = 10;
@@ -126,6 +128,9 @@ impl Authenticate for JwtAuth {
     async fn authenticate(&self, credentials: Credentials<'_>) -> Result<Identity, Refusal> {
         let token = credentials.token.map(str::to_owned).or_else(|| self.cookie_token(credentials.headers));
         let token = token.ok_or_else(|| unauthorized("no token was sent: use `Authorization: Bearer`"))?;
+        // The header is parsed before anything has been verified, so it is screened like any other untrusted JSON.
+        let header = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').next().unwrap_or_default()).unwrap_or_default();
+        parse_json(&header, MAX_HEADER_DEPTH).map_err(|_| refusal(ErrorKind::InvalidToken.into()))?;
         let claims = match &self.keys {
             Keys::Secret(key, _) => self.decode(&token, key, Algorithm::HS256)?,
             Keys::Published(jwks) => {

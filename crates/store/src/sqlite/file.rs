@@ -94,6 +94,11 @@ impl DataDirectory {
                 file.mode(0o600);
             }
             directory.recursive(true).create(path)?;
+            #[cfg(unix)]
+            if path.read_dir()?.next().is_none() {
+                // An empty directory was made for the store. A mounted volume may refuse, and its files are private anyway.
+                _ = std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            }
             // Absolute, so that SQLite cannot take a directory named `file:…` for a URI.
             let database = std::path::absolute(path.join("throughline.db"))?;
             let lock = file.write(true).create(true).truncate(false).open(path.join("throughline.lock"))?;

@@ -1,5 +1,6 @@
 //! Tokens, origins, and keeping users apart.
 
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use reqwest::Method;
 use tokio_tungstenite::tungstenite::Error::Http;
@@ -71,6 +72,13 @@ async fn a_bad_token_is_refused_with_its_fault() {
         (signed(Algorithm::HS256, &"another secret ".repeat(3)), "signature"),
         (signed(Algorithm::HS512, &SECRET.repeat(2)), "algorithm"),
         (unsigned, "not a valid JWT"),
+        (
+            format!(
+                "{}.e30.",
+                BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"HS256","x":{"$serde_json::private::RawValue":"1"}}"#)
+            ),
+            "not a valid JWT",
+        ),
         ("nonsense".into(), "not a valid JWT"),
     ] {
         let api = scene.api.with_token(token);

@@ -199,3 +199,57 @@ async fn a_run_ends_at_max_steps_even_across_a_restart() {
     assert_eq!(scene.tab.status(Status::Error).await.run.error.as_ref().unwrap().code, "max_steps");
     scene.finish().await;
 }
+
+#[tokio::test]
+async fn arguments_that_parsing_would_change_do_not_reach_the_tool() {
+    let mut scene = Scene::new(TOOLS).await;
+    let mut reply = scene.ask("go").await;
+    reply.partial_call("1", "fast", r#"{"wei":25000000000000000001}"#);
+    reply.partial_call("2", "fast", r#"{"x":{"$serde_json::private::RawValue":"5"}}"#);
+    reply.partial_call("3", "fast", r#"{"id":18446744073709551615,"ratio":0.1}"#).finish();
+    let hit = scene.tools.next().await;
+    assert_contains(&hit.text, r#"{"id":18446744073709551615,"ratio":0.1}"#);
+    hit.respond("ok");
+    let results = results(&scene.conclude("Done.").await);
+    assert!(results[0].contains("rounded") && results[1].contains("reserved"), "{results:?}");
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_reply_stays_in_the_snapshot_while_one_of_its_calls_is_open() {
+    let mut scene = Scene::new(TOOLS).await;
+    let mut reply = scene.ask("go").await;
+    (0..60).fold(&mut reply, |reply, n| reply.call(&n.to_string(), "absent", json!({})));
+    reply.call("last", "pay", json!({ "amount": 1 })).finish();
+    let calls = scene.tab.prompted().await;
+    let awake = scene.api.snapshot().await;
+    assert_eq!((awake.messages.len(), awake.messages[0].calls().len(), awake.has_more), (61, 61, true));
+    scene.crash().await;
+    assert_eq!(scene.tab.session, awake);
+
+    scene.api.decide(&calls[60], "approve").await.ok();
+    let hit = scene.tools.next().await;
+    assert!(!scene.api.snapshot().await.loading);
+    hit.respond("paid");
+    scene.conclude("Done.").await;
+
+    scene.crash().await;
+    scene.api.decide(&calls[0], "approve").await.refused(409, "already_decided");
+    for turn in 0..30 {
+        scene.turn("more", &turn.to_string()).await;
+    }
+    scene.crash().await;
+    scene.api.decide(&calls[60], "approve").await.refused(409, "already_decided");
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_call_is_not_repeated_once_its_tool_is_no_longer_idempotent() {
+    let mut scene = Scene::new(&with_slow("idempotent = true")).await;
+    scene.ask("go").await.call("1", "slow", json!({})).finish();
+    let _begun = scene.tools.next().await;
+    scene.reconfigure(TOOLS);
+    scene.crash().await;
+    assert_contains(&results(&scene.conclude("Unsure.").await)[0], "outcome is unknown");
+    assert_eq!(scene.tools.hit_count(), 1);
+}

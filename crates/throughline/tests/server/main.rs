@@ -13,6 +13,7 @@ mod jwks;
 mod limits;
 mod middleware;
 mod models;
+mod openapi;
 mod paging;
 mod questions;
 mod queue;

@@ -90,7 +90,13 @@ async fn a_long_conversation_opens_with_a_bounded_snapshot_and_pages_during_a_re
     let said = |n: usize| Message::new(format!("m{n}").into(), Role::User, n.to_string(), 1).into();
     let mut records =
         Vec::from_iter((2..5000).map(|n| Record::UserMessage(UserMessage { message: said(n), context: None })));
-    let run = RunSpec { id: "r".into(), agent: "default".into(), max_steps: 1, claims: Arc::default() };
+    let run = RunSpec {
+        id: "r".into(),
+        agent: "default".into(),
+        max_steps: 1,
+        claims: Arc::default(),
+        client_tools: Arc::default(),
+    };
     records.extend([
         Record::RunStarted { run: run.into(), usage_before: Usage::default() },
         Record::RunEnded(Outcome::Completed),

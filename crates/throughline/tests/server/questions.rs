@@ -76,6 +76,7 @@ async fn an_invalid_answer_gets_422_and_the_question_stays() {
     ] {
         answer(&scene.api, &calls[call], given).await.refused(422, "invalid_value");
     }
+    answer(&scene.api, &calls[2], json!({ "text": "x".repeat(300_000) })).await.refused(413, "too_large");
     scene.api.decide(&calls[0], "approve").await.refused(409, "wrong_state");
     assert_eq!(scene.api.snapshot().await, scene.tab.session);
     scene.finish().await;

@@ -10,13 +10,14 @@ async fn a_bad_send_is_refused_and_leaves_no_trace() {
     let nested =
         |depth| format!(r#"{{"content":"hi","meta":{}{}}}"#, "[".repeat(depth), "]".repeat(depth)).into_bytes();
     let long_id = json!({ "content": "hi", "conversationId": "x".repeat(129) }).to_string().into_bytes();
-    let cases: [(&[u8], u16, &str); 17] = [
+    let cases: [(&[u8], u16, &str); 18] = [
         (b"{", 400, "not valid JSON"),
         (b"[]", 400, "object"),
         (b"{\"content\":\"\xff\"}", 400, "not valid JSON"),
-        (br#"{"content":"\ud800"}"#, 400, "not valid JSON"),
+        (br#"{"content":"\ud800"}"#, 400, "half of an emoji"),
+        (br#"{"content":"hi","meta":{"\u0024serde_json::private::RawValue":"5"}}"#, 400, "reserved"),
         (&nested(64), 400, "nested more than 64"),
-        (&nested(100_000), 400, "recursion limit"),
+        (&nested(100_000), 400, "nested more than 64"),
         (b"", 422, "`content`"),
         (br#"{"content":5}"#, 422, "content"),
         (br#"{"content":" \n"}"#, 422, "blank"),
@@ -69,6 +70,7 @@ async fn bad_routes_queries_and_titles_are_problems_too() {
         assert_contains(&api.rename("a", title).await.refused(422, "invalid_value"), "`title`");
     }
     assert_contains(&api.command("cancel", json!({ "run_id": "r" })).await.refused(422, "invalid_value"), "`runId`");
+    api.command("retry", json!({ "agent": "other" })).await.refused(422, "invalid_value");
     assert_eq!(api.snapshot().await, scene.tab.session);
     scene.finish().await;
 }

@@ -163,3 +163,61 @@ async fn a_run_whose_agent_is_gone_after_a_restart_ends_with_an_error() {
     assert_eq!(session.run.error.as_ref().unwrap().code, "unknown_agent");
     scene.finish().await;
 }
+
+#[tokio::test]
+async fn a_call_that_has_not_begun_at_sigterm_waits_for_the_restart() {
+    let mut scene = Scene::new(&format!("shutdown_grace = \"2s\"\n{TOOLS}")).await;
+    let mut reply = scene.ask("go").await;
+    scene.server.terminate().await;
+    eventually(async || Reply::of(scene.api.anonymous(Method::GET, "/readyz")).await.status == 503).await;
+    reply.call("1", "slow", json!({})).call("2", "ask_user", json!({ "question": "Why?" })).finish();
+    let calls = scene.tab.prompted().await;
+    assert!(scene.server.exited_cleanly().await);
+    assert_eq!(scene.tools.hit_count(), 0);
+
+    scene.start_again().await;
+    scene.tools.next().await.respond("ran whole");
+    scene.api.command("answers", json!({ "callId": calls[1], "skip": true })).await.ok();
+    assert_eq!(results(&scene.conclude("Done.").await)[0], "ran whole");
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn stop_does_not_void_a_result_that_waits_for_the_database() {
+    let mut scene = Scene::new(TOOLS).await;
+    scene.ask("go").await.call("1", "fast", json!({})).finish();
+    let (hit, intruder) = (scene.tools.next().await, scene.database());
+    intruder.execute_batch("BEGIN IMMEDIATE").unwrap();
+    hit.respond("charged");
+    eventually(async || scene.log().contains("the store failed")).await;
+    drop(intruder);
+    scene.api.command("cancel", json!({})).await.ok();
+    assert_eq!(&*scene.tab.status(Status::Cancelled).await.messages[2].content, "charged");
+}
+
+#[tokio::test]
+async fn a_send_cannot_take_the_id_of_the_reply_in_progress() {
+    let mut scene = Scene::new("").await;
+    let mut reply = scene.ask("hi").await;
+    reply.text("hel");
+    let id = scene.tab.shows("hel").await.streaming.as_ref().unwrap().stream_id.clone();
+    scene.api.send(json!({ "content": "mine", "messageId": id })).await.refused(409, "message_id_reused");
+    reply.text("lo").finish();
+    scene.tab.status(Status::Idle).await;
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_conversation_that_cannot_be_read_says_so_and_can_be_deleted() {
+    let mut scene = Scene::new("").await;
+    let _unanswered = scene.ask("hi").await;
+    scene.server.kill().await;
+    scene.database().execute("UPDATE records SET body = 'private words'", []).unwrap();
+    scene.server = Process::start(throughline(scene.directory.path()).env("MODEL", scene.model.base_url())).await;
+    scene.api.address.clone_from(&scene.server.address);
+
+    assert_contains(&scene.api.get("/conversations/a").await.refused(503, "unavailable"), "cannot be read");
+    scene.api.delete("a").await.ok();
+    scene.api.get("/conversations/a").await.refused(404, "unknown_conversation");
+    assert!(!scene.log().contains("private words"));
+}

@@ -148,3 +148,14 @@ async fn a_custom_interrupt_can_be_skipped() {
     assert_contains(&results(&scene.conclude("Fine.").await)[0], "declined");
     scene.finish().await;
 }
+
+#[tokio::test]
+async fn a_panic_in_a_change_of_state_fails_only_that_call() {
+    let tool = Tool::new("breaks", "", async |_: Nothing, context: ToolContext| {
+        Ok(context.update_state(|_: &mut u8| panic!()).await?)
+    });
+    let mut scene = Scene::embedded(|agent| agent.tool(tool)).await;
+    scene.ask("go").await.call("1", "breaks", json!({})).finish();
+    assert_contains(&results(&scene.conclude("Sorry.").await)[0], "panicked");
+    scene.finish().await;
+}

@@ -66,8 +66,19 @@ impl Config {
             agent.check().map_err(|fault| self.source.fault(name, format!("agents.{name}: {fault}")))?;
             anyhow::Ok((name.to_string(), agent))
         };
-        if !self.keys.agents.is_empty() {
+        let is_used = |tool: &&String| {
+            self.keys.agents.values().any(|agent| agent.tools.iter().any(|name| name.get_ref() == *tool))
+        };
+        for tool in tools.keys().filter(|tool| !is_used(tool)) {
+            tracing::warn!("no agent has `{tool}` in its `tools`, so no model can call it");
+        }
+        if let Some(first) = self.keys.agents.keys().next() {
             let has_default = self.keys.agents.contains_key(DEFAULT_AGENT);
+            if !has_default && !self.keys.agents.values().any(|agent| agent.public == Some(true)) {
+                return Err(self
+                    .source
+                    .fault(first, "no message could reach an agent: name one `default`, or set `public = true`"));
+            }
             anyhow::ensure!(has_default || models.from_command_line.is_none(), "--model needs an [agents.default]");
             return self.keys.agents.iter().map(|(name, table)| agent(name, table)).collect();
         }

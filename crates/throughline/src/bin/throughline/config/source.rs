@@ -48,7 +48,7 @@ impl Source {
         serde_path_to_error::deserialize(Deserializer::from(table)).map_err(|error| {
             // The path also holds the parser's own keys for spans, and list indexes, which the line makes needless.
             let key = error.path().iter().map(ToString::to_string).rfind(|key| !key.starts_with(['$', '?', '[']));
-            let cause = format!("{}: {}", key.unwrap_or_default(), error.inner().message());
+            let cause = format!("{}: {}", key.unwrap_or_default(), without_value(error.inner().message()));
             self.fault_at(error.inner().span().unwrap_or_default(), cause)
         })
     }
@@ -73,6 +73,14 @@ impl Source {
             _ => {}
         }
         Ok(())
+    }
+}
+
+/// serde quotes a string of the wrong type, and that can be a secret.
+fn without_value(message: &str) -> String {
+    match message.split_once("string \"").zip(message.rsplit_once("\", expected")) {
+        Some(((before, _), (_, after))) => format!("{before}a string, expected{after}"),
+        None => message.into(),
     }
 }
 

@@ -83,9 +83,15 @@ impl Config {
             Schema::of_arguments(given.get_ref()).map_err(self.tool_fault(name, "parameters", given))?;
             parameters = given.get_ref().clone();
         }
+        let known = field_names(&parameters);
         let (key, description) = (name.get_ref(), &table.description);
         let mut tool = match (&table.url, table.browser) {
             (Some(url), false) => Tool::http(key, description, parameters, self.endpoint(name, table, url)?),
+            (None, true) if table.secret.is_some() || !table.headers.is_empty() || table.idempotent => {
+                return Err(self
+                    .source
+                    .fault(name, format!("tools.{name}: `headers`, `secret` and `idempotent` need a `url`")));
+            }
             (None, true) => Tool::browser(key, description, parameters),
             _ => return Err(self.source.fault(name, format!("tools.{name}: give either `url` or `browser = true`"))),
         };
@@ -97,6 +103,10 @@ impl Config {
         if let Some(when) = &table.approval_when {
             if allowed.get_or_insert(DecisionKind::ALL.into()).is_empty() {
                 return Err(self.tool_fault(name, "approval_when", when)("it contradicts `approval = false`"));
+            }
+            // A misspelt name could make the condition never hold, and the tool run unasked.
+            if let Some(field) = field_names(when.get_ref()).into_iter().find(|field| !known.contains(field)) {
+                return Err(self.tool_fault(name, "approval_when", when)(format!("`{field}` is not in `parameters`")));
             }
             only_when = Some(Schema::new(when.get_ref()).map_err(self.tool_fault(name, "approval_when", when))?.into());
         }
@@ -127,5 +137,18 @@ impl Config {
         value: &Spanned<T>,
     ) -> impl Fn(E) -> anyhow::Error {
         move |cause| self.source.fault(value, format!("tools.{tool}.{key}: {cause}"))
+    }
+}
+
+/// Every field that a schema names, at any depth.
+fn field_names(schema: &Value) -> Vec<String> {
+    match schema {
+        Value::Array(schemas) => schemas.iter().flat_map(field_names).collect(),
+        Value::Object(keywords) => {
+            let declared = schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            declared.chain(required).map(str::to_owned).chain(keywords.values().flat_map(field_names)).collect()
+        }
+        _ => Vec::new(),
     }
 }
