@@ -45,6 +45,20 @@ pub struct ServerOptions {
     pub request_body: usize,
     /// How deeply a request's JSON may nest. The parser's own limit, 127, holds above this.
     pub json_depth: usize,
+    /// How deeply a GraphQL document's brackets, and its selections through their fragments, may nest.
+    pub graphql_depth: usize,
+    /// How many selections a GraphQL document may have, with its fragments expanded.
+    pub graphql_complexity: usize,
+    /// Under how many names a GraphQL selection may repeat one value.
+    pub graphql_aliases: usize,
+    /// How many root fields, and so commands, one GraphQL operation may have.
+    pub graphql_batch: usize,
+    /// How many subscriptions one GraphQL socket may hold.
+    pub graphql_subscriptions: usize,
+    /// How many GraphQL sockets may wait to send their token. Past it, the oldest is dropped.
+    pub graphql_waiting: usize,
+    /// How long a GraphQL socket has to send its token.
+    pub graphql_init_timeout: Duration,
     /// Tells clients that a script gives the replies, and no model.
     pub tour: bool,
 }
@@ -57,6 +71,13 @@ impl Default for ServerOptions {
             heartbeat: Duration::from_secs(15),
             request_body: 4 << 20,
             json_depth: 64,
+            graphql_depth: 32,
+            graphql_complexity: 2048,
+            graphql_aliases: 4,
+            graphql_batch: 32,
+            graphql_subscriptions: 16,
+            graphql_waiting: 512,
+            graphql_init_timeout: Duration::from_secs(10),
             tour: false,
         }
     }

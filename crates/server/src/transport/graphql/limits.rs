@@ -20,6 +20,8 @@ const FREE_VARIABLE_BYTES: usize = 64 << 10;
 /// Introspection's lists that lead back to types. Each multiplies the work of all that is selected inside it.
 const TYPE_LISTS: [&str; 4] = ["fields", "inputFields", "interfaces", "possibleTypes"];
 const TYPE_LIST_WEIGHT: usize = 4;
+const BLOCK_QUOTE: &str = r#"""""#;
+const ESCAPED_BLOCK_QUOTE: &str = r#"\""""#;
 
 /// Checks the text, and gives each mention of a variable.
 pub(super) fn check_text<'a>(query: &'a str, options: &ServerOptions) -> Result<Vec<&'a str>, Refusal> {
@@ -34,6 +36,10 @@ pub(super) fn check_text<'a>(query: &'a str, options: &ServerOptions) -> Result<
             "}" | "]" | ")" => depth = depth.saturating_sub(1),
             _ if token.len() > MAX_NAME_BYTES && !token.starts_with('"') => {
                 return Err(too_large(format!("a name in the query is longer than {MAX_NAME_BYTES} characters")));
+            }
+            // The parser would keep the backslash, and so change the text.
+            _ if token.starts_with(BLOCK_QUOTE) && token.contains(ESCAPED_BLOCK_QUOTE) => {
+                return Err(RefusalCode::Malformed.because("a block string cannot hold three quotes: use a variable"));
             }
             _ if previous == "$" => mentions.push(token),
             _ => {}
@@ -50,7 +56,7 @@ fn next_token<'a>(rest: &mut &'a str) -> Result<Option<&'a str>, Refusal> {
         let text = rest.trim_start_matches([' ', ',', '\t', '\r', '\n', '\u{feff}']);
         let length = match text.chars().next() {
             None => return Ok(None),
-            Some('"') if text.starts_with(r#"""""#) => string_length(text, r#"""""#, &[r#"\""""#])?,
+            Some('"') if text.starts_with(BLOCK_QUOTE) => string_length(text, BLOCK_QUOTE, &[ESCAPED_BLOCK_QUOTE])?,
             Some('"') => string_length(text, "\"", &[r#"\""#, r"\\"])?,
             Some('#') => text.find(['\r', '\n']).unwrap_or(text.len()),
             Some(first) if is_word(first) => text.find(|letter| !is_word(letter)).unwrap_or(text.len()),

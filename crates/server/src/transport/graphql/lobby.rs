@@ -25,8 +25,8 @@ impl Lobby {
         let _seat = self.seat(capacity, keep);
         select! {
             biased;
-            outcome = greeting => Some(outcome),
             _ = turned_out => None,
+            outcome = greeting => Some(outcome),
         }
     }
 

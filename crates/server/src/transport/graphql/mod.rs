@@ -5,6 +5,7 @@
 
 mod errors;
 mod http;
+mod inputs;
 mod limits;
 mod lobby;
 mod operation;

@@ -59,6 +59,13 @@ struct Keys {
 struct LimitsTable {
     request_body: Option<Size>,
     json_depth: Option<Count>,
+    graphql_depth: Option<Count>,
+    graphql_complexity: Option<Count>,
+    graphql_aliases: Option<Count>,
+    graphql_batch: Option<Count>,
+    graphql_subscriptions: Option<Count>,
+    graphql_waiting: Option<Count>,
+    graphql_init_timeout: Option<Parsed<Period>>,
     tool_result: Option<Size>,
     model_event: Option<Size>,
     reply_size: Option<Size>,
@@ -67,6 +74,7 @@ struct LimitsTable {
     running_conversations: Option<Count>,
     queued_messages: Option<usize>,
     queue_size: Option<Size>,
+    sub_agent_depth: Option<Count>,
 }
 
 impl Config {
@@ -87,7 +95,9 @@ impl Config {
 
     /// It is relative to the file, so that every command finds the same store from any directory.
     pub(crate) fn data_dir(&self) -> PathBuf {
-        self.source.directory().join(self.keys.data_dir.as_deref().unwrap_or(Path::new(".throughline")))
+        let path = self.keys.data_dir.as_deref().unwrap_or(Path::new(".throughline"));
+        let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        in_home.unwrap_or_else(|| self.source.directory().join(path))
     }
 
     /// With twice the default and its last moments, the server is gone before a container's 10 s are up.
@@ -102,6 +112,13 @@ impl Config {
             heartbeat: heartbeat.as_ref().map_or(default.heartbeat, |period| period.0.0),
             request_body: limits.request_body.map_or(default.request_body, Size::get),
             json_depth: limits.json_depth.map_or(default.json_depth, Count::get),
+            graphql_depth: limits.graphql_depth.map_or(default.graphql_depth, Count::get),
+            graphql_complexity: limits.graphql_complexity.map_or(default.graphql_complexity, Count::get),
+            graphql_aliases: limits.graphql_aliases.map_or(default.graphql_aliases, Count::get),
+            graphql_batch: limits.graphql_batch.map_or(default.graphql_batch, Count::get),
+            graphql_subscriptions: limits.graphql_subscriptions.map_or(default.graphql_subscriptions, Count::get),
+            graphql_waiting: limits.graphql_waiting.map_or(default.graphql_waiting, Count::get),
+            graphql_init_timeout: limits.graphql_init_timeout.as_ref().map_or(default.graphql_init_timeout, |it| it.0.0),
             ..default
         }
     }
@@ -122,6 +139,7 @@ impl Config {
             queued_messages: set.queued_messages.unwrap_or(default.queued_messages),
             queue_size: set.queue_size.map_or(default.queue_size, Size::get),
             reply_size: set.reply_size.map_or(default.reply_size, Size::get),
+            sub_agent_depth: set.sub_agent_depth.map_or(default.sub_agent_depth, Count::get),
             tool_result: set.tool_result.map_or(default.tool_result, Size::get),
         })
     }
