@@ -1,5 +1,7 @@
+import { apollo } from "./apollo.ts";
 import type { Driver } from "./driver.ts";
 import { eventSource } from "./event-source.ts";
+import { graphqlWs, graphqlWsMerged } from "./graphql.ts";
 import { ownSse, ownWebSocket } from "./own-client.ts";
 import { phoenixAuthToken, phoenixMerged, phoenixParams } from "./phoenix.ts";
 import { mergedSse, mergedWebSocket, webSocket } from "./plain.ts";
@@ -12,6 +14,9 @@ export const drivers: Driver[] = [
   mergedWebSocket,
   mergedSse,
   eventSource,
+  graphqlWs,
+  graphqlWsMerged,
+  apollo,
   phoenixParams,
   phoenixAuthToken,
   phoenixMerged,
