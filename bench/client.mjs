@@ -26,6 +26,12 @@ const FRAMES = TOKENS.map((text, index) => ({
   data: frame({ seq: index + 1, type: "streaming_delta", streamId: "reply", text }),
 }));
 const PARSED_FRAMES = FRAMES.map(({ data }) => ({ data: JSON.parse(data) }));
+const { parse } = JSON;
+/**
+ * It stays in place for the whole process: swapping it for each reply would make V8 discard its optimized code.
+ * @param {string | object} data
+ */
+const parseUnlessParsed = (data) => (typeof data === "string" ? parse(data) : data);
 
 /**
  * Sets up a chat, and gives a function that streams one reply and gives the text that the subscriber saw last.
@@ -63,6 +69,7 @@ const controller = (module) => async (prior) => {
  */
 const conversation = (parsing) => async (prior) => {
   const { createClient, emptySession } = await import(THROUGHLINE);
+  if (!parsing) JSON.parse = parseUnlessParsed;
   const opened = Promise.withResolvers();
   class Socket {
     constructor() {
@@ -77,12 +84,9 @@ const conversation = (parsing) => async (prior) => {
   const messages = history(prior + 1);
   socket.onmessage({ data: frame({ ...emptySession, type: "snapshot", seq: 0, status: "running", messages }) });
   const frames = parsing ? FRAMES : PARSED_FRAMES;
-  const { parse } = JSON;
   setImmediate(client.close);
   return () => {
-    if (!parsing) JSON.parse = (parsed) => parsed;
     for (const message of frames) socket.onmessage(message);
-    JSON.parse = parse;
     return seen.content;
   };
 };

@@ -16,10 +16,10 @@ export type Store<State> = [
 
 export const createStore = <State>(value: State): Store<State> => {
   /** Replaced and never mutated, so that a change goes only to those who listened when it was made. */
-  let listeners: ((state: State, isLast: boolean) => void)[] = [];
+  let listeners: ((state: State, isLast?: true) => void)[] = [];
   const waiting: (() => void)[] = [];
   let busy = false;
-  let ended = false;
+  let ended: true | undefined;
 
   /** Runs `first` at once, and `emit` after every emission that is already under way or waiting. */
   const inTurn = (first?: () => void, emit?: () => void): void => {
@@ -33,7 +33,7 @@ export const createStore = <State>(value: State): Store<State> => {
     busy = false;
   };
 
-  const set = (state: State, first?: () => void, isLast = false): void => {
+  const set = (state: State, first?: () => void, isLast?: true): void => {
     if (ended) return;
     value = state;
     ended = isLast;
@@ -46,7 +46,7 @@ export const createStore = <State>(value: State): Store<State> => {
   const select = <Part>(pick = (state: State) => state as unknown as Part) =>
     new Observable<Part>((subscriber) => {
       let last = pick(value);
-      const listener = (state: State, isLast: boolean) => {
+      const listener = (state: State, isLast?: true) => {
         const part = pick(state);
         if (part !== last) {
           last = part;

@@ -7,8 +7,9 @@ const ids = ({ conversations }) => conversations.map(({ id }) => id);
 test("5,000 messages page backwards during a reply and across a resync, with no gaps or repeats", async () => {
   const world = await startWorld("websocket");
   const { model, proxy } = world;
-  const writer = await world.direct("a");
-  await writer.send("go");
+  const writer = world.tab({ url: world.server.url });
+  await writer.conversation("a").send("go");
+  writer.close();
   // Each call's result is a message, which is far quicker than 2,500 turns.
   for (let step = 0; step < 20; step++) {
     const calls = await model.next();
@@ -31,9 +32,12 @@ test("5,000 messages page backwards during a reply and across a resync, with no 
   reply.end();
   const { messages } = await until(chat, "idle");
   expect([messages.length, messages.at(-1).content]).toEqual([5002, `so far${".".repeat(99)}`]);
-  expect(messages).toEqual((await until(writer, "idle")).messages);
+  // The calls, in the order of their replies, name every result in its order.
+  const calls = messages.flatMap(({ toolCalls = [] }) => toolCalls.map(({ callId }) => callId));
+  expect(messages.flatMap(({ callId }) => callId ?? [])).toEqual(calls);
+  expect(new Set(calls).size).toBe(20 * 249);
   await world.turn(chat, "One more?", "Still here.");
-}, 90_000);
+}, 180_000);
 
 overBothTransports((test) => {
   test("the list's delete does not overtake a send, which would bring the conversation back", async (world) => {

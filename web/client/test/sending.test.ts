@@ -189,6 +189,8 @@ overBothTransports((test) => {
   test("Stop and retry work on a conversation whose first snapshot has not come", async (world) => {
     const { model } = world;
     const unopened = () => world.tab().conversation("a", { lazy: true });
+    // With nothing to stop or retry, neither is refused.
+    await Promise.all([unopened().cancel(), unopened().retryLast()]);
     const chat = await world.direct("a");
     await chat.send("one");
     const first = (await model.next()).text("1");

@@ -29,6 +29,7 @@ export const createCommands = (
   /** For the commands whose order matters. */
   const inOrder = createQueue();
   const when = (test: (state: ConversationState) => unknown) => until(select(test).pipe(filter(Boolean)));
+  const synced = () => when(({ ready, error }) => ready || error);
   const forgotten = (intent: Intent) => new Promise<void>((resolve) => (intent.done = resolve));
 
   /** Shows an intent from now until the session reflects it or its request is refused. */
@@ -106,9 +107,7 @@ export const createCommands = (
     if (coming) coming.stopped = true;
     return Promise.all([
       // Only a snapshot can tell which run is current. What is sent meanwhile waits, so that it is not the one stopped.
-      replica.ready || coming
-        ? stopCurrent()
-        : inOrder(() => when(({ ready, error }) => ready || error).then(stopCurrent)),
+      replica.ready || coming ? stopCurrent() : inOrder(() => synced().then(stopCurrent)),
       // A command that was refused started nothing.
       coming?.run?.then(withdraw, () => null),
     ]);
@@ -127,6 +126,15 @@ export const createCommands = (
     return track(intent, accepted);
   };
 
+  const retryLast = (): unknown => {
+    const { messages, error, hasMore, ready } = getState();
+    const resent = resendFailed(({ refusal }) => refusal === error);
+    if (resent) return resent;
+    if (hasMore || messages.some(({ role, refusal }) => role === "user" && !refusal)) return retry();
+    // A message that is sent while the snapshot is awaited takes the retry's place.
+    return ready || synced().then(() => replica.ready && !intents.size && retryLast());
+  };
+
   /** A decision or an answer is never repeated unasked: by then the person may no longer mean it. */
   const respond = (route: string, body: Decision | Answer, shown: Pick<Intent, "decision" | "answer">) =>
     track(
@@ -140,11 +148,7 @@ export const createCommands = (
     withdraw,
     resend: (messageId) => resendFailed(({ id }) => id === messageId),
     discard: (messageId) => forget(intents, ({ message }) => message?.refusal && message.id === messageId),
-    retryLast() {
-      const { messages, error, hasMore, ready } = getState();
-      const mayHaveAsked = !ready || hasMore || messages.some(({ role, refusal }) => role === "user" && !refusal);
-      return resendFailed(({ refusal }) => refusal === error) ?? (mayHaveAsked && retry());
-    },
+    retryLast,
     decide: (decision) => respond("/decisions", decision, { decision }),
     answer: (answer) => respond("/answers", answer, { answer }),
     notify: (middleware, message) => inOrder(() => request(`${path}/notify`, { middleware, message })),

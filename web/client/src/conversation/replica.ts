@@ -66,13 +66,16 @@ export const createReplica = (
   };
 
   const replace = (snapshot: Session & Pick<AgentEvent, "epoch" | "seq">): void => {
-    const { session } = replica;
     stopSyncing();
     snapshots++;
     ({ epoch, seq } = snapshot);
     closedStreams.clear();
     replica.ready = true;
-    replica.session = reduceSession(session, { ...snapshot, ...joinHistory(session, snapshot), type: "snapshot" });
+    replica.session = reduceSession(replica.session, {
+      ...snapshot,
+      ...joinHistory(replica.session, snapshot),
+      type: "snapshot",
+    });
     changed();
   };
 

@@ -56,13 +56,12 @@ export const createView = (initial: ConversationState): View => {
   };
 
   return [
-    (replica, intents, refusal, connection) => {
-      const { session, ready } = replica;
+    ({ session, ready }, intents, refusal, connection) => {
       const { loading, streaming, browserCalls, ...shown } = session;
       const { messages, decisions, answers, error } = session;
       if (error !== runError) failure = error && new ThroughlineError(error.code, error.message);
       runError = error;
-      const status = statusOf(replica, intents, refusal);
+      const status = statusOf(session, ready, intents, refusal);
       const unsaved = intents.flatMap(({ message }) =>
         message && !messages.some(({ id }) => id === message.id) ? message : [],
       );
@@ -89,8 +88,12 @@ export const createView = (initial: ConversationState): View => {
   ];
 };
 
-const statusOf = ({ session, ready }: Replica, intents: Intent[], refusal: ThroughlineError | null): ChatStatus => {
-  const { status, loading, interruptData } = session;
+const statusOf = (
+  { status, loading, interruptData }: Session,
+  ready: boolean,
+  intents: Intent[],
+  refusal: ThroughlineError | null,
+): ChatStatus => {
   if (status === "running") return loading ? "loading" : "streaming";
   const isGiven = ({ callId }: { callId: string }) =>
     intents.some(({ decision, answer }) => (decision ?? answer)?.callId === callId);
