@@ -74,9 +74,14 @@ test("an app can allow chosen images", async ({ embed }) => {
 });
 
 test("nesting without end does not take the chat down", async ({ tab, faults }) => {
-  await tab.exchange("nest", `${"> ".repeat(5000)}deep`);
-  await expect(tab.replies).toContainText(["deep"]);
+  await tab.exchange("nest", `${"> ".repeat(200)}deep`);
+  await expect(tab.replies).toContainText(["> > deep"]);
+  const reply = (await tab.ask("nest more")).text("> ".repeat(1000));
+  await expect(tab.replies).toHaveCount(2);
+  reply.text(`${"> ".repeat(4000)}deeper`).end();
+  await expect(tab.replies.last()).toContainText("deeper");
+  await tab.idle();
   await tab.exchange("again", "fine");
   await expect(tab.replies.last()).toHaveText("fine");
-  for (const fault of faults.splice(0)) expect(fault).toContain("Maximum call stack");
+  for (const fault of faults.splice(0)) expect(fault).toMatch(/Maximum call stack|React error #520/);
 });

@@ -11,36 +11,43 @@ function decode(text: string): string {
   return text.replace(/&(\w+);/g, (reference, name: string) => ENTITIES.get(name) ?? reference);
 }
 
+/** Deeper nesting is shown as its source. React commits recursively, and no boundary catches an overflow there. */
+const DEEPEST = 40;
+
 /** Text only ever grows at its end, so a token's position is its identity. */
-export function nodes(tokens: Token[], inLink = false): ReactNode {
-  return tokens.map((token, key) => createElement(Node, { key, token: token as MarkedToken, inLink }));
+export function nodes(tokens: Token[], depth = 0, inLink = false): ReactNode {
+  if (depth > DEEPEST) return tokens.map(({ raw }) => raw).join("");
+  return tokens.map((token, key) => createElement(Node, { key, token: token as MarkedToken, depth, inLink }));
 }
 
-const Node = memo(function Node({ token, inLink }: { token: MarkedToken; inLink: boolean }): ReactNode {
+interface NodeProps {
+  token: MarkedToken;
+  depth: number;
+  inLink: boolean;
+}
+
+const Node = memo(function Node({ token, depth, inLink }: NodeProps): ReactNode {
+  const inside = (tokens: Token[]): ReactNode => nodes(tokens, depth + 1, inLink);
   switch (token.type) {
     case "text":
-      return token.tokens ? nodes(token.tokens, inLink) : decode(token.text);
+      return token.tokens ? inside(token.tokens) : decode(token.text);
     case "escape":
       return token.text;
     case "paragraph":
-      return <p dir="auto">{nodes(token.tokens)}</p>;
+      return <p dir="auto">{inside(token.tokens)}</p>;
     case "heading":
       // Each message has a heading of level 2, and models skip levels freely: only the look follows the depth.
       return (
         <h3 dir="auto" data-depth={token.depth}>
-          {nodes(token.tokens)}
+          {inside(token.tokens)}
         </h3>
       );
     case "strong":
     case "em":
-      return createElement(token.type, null, nodes(token.tokens, inLink));
+      return createElement(token.type, null, inside(token.tokens));
     case "del":
       // A single tilde nearly always means "about" or a range.
-      return token.raw.startsWith("~~") ? (
-        <del>{nodes(token.tokens, inLink)}</del>
-      ) : (
-        <>~{nodes(token.tokens, inLink)}~</>
-      );
+      return token.raw.startsWith("~~") ? <del>{inside(token.tokens)}</del> : <>~{inside(token.tokens)}~</>;
     case "codespan":
       return <code>{token.text}</code>;
     case "br":
@@ -49,21 +56,23 @@ const Node = memo(function Node({ token, inLink }: { token: MarkedToken; inLink:
     case "hr":
       return <hr />;
     case "link":
-      return <Link address={token.autolink ? token.href : decode(token.href)}>{nodes(token.tokens, true)}</Link>;
+      return (
+        <Link address={token.autolink ? token.href : decode(token.href)}>{nodes(token.tokens, depth + 1, true)}</Link>
+      );
     case "image":
       return <Picture address={decode(token.href)} alt={decode(token.text)} inLink={inLink} />;
     case "code":
       return <CodeBlock code={token.text} language={token.lang?.split(/\s/, 1)[0]?.toLowerCase()} />;
     case "blockquote":
-      return <blockquote dir="auto">{nodes(token.tokens)}</blockquote>;
+      return <blockquote dir="auto">{inside(token.tokens)}</blockquote>;
     case "list":
       return createElement(
         token.ordered ? "ol" : "ul",
         { dir: "auto", start: token.ordered ? token.start : undefined },
-        nodes(token.items),
+        inside(token.items),
       );
     case "list_item":
-      return <li data-task={token.task || undefined}>{nodes(token.tokens)}</li>;
+      return <li data-task={token.task || undefined}>{inside(token.tokens)}</li>;
     case "checkbox":
       return (
         <span
