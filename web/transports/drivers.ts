@@ -1,3 +1,5 @@
+import { agUi } from "./ag-ui.ts";
+import { aiSdk } from "./ai-sdk.ts";
 import { apollo } from "./apollo.ts";
 import type { Driver } from "./driver.ts";
 import { eventSource } from "./event-source.ts";
@@ -20,4 +22,6 @@ export const drivers: Driver[] = [
   phoenixParams,
   phoenixAuthToken,
   phoenixMerged,
+  aiSdk,
+  agUi,
 ];

@@ -32,13 +32,17 @@ pub(crate) enum Signal {
 
 impl Live {
     pub(crate) fn open(server: &Server, identity: &Identity) -> Result<Self, Refusal> {
-        Ok(Self {
-            subscription: server.runtime.subscribe(&identity.caller)?,
+        Ok(Self::new(server, identity, server.runtime.subscribe(&identity.caller)?))
+    }
+
+    pub(crate) fn new(server: &Server, identity: &Identity, subscription: Subscription) -> Self {
+        Self {
+            subscription,
             expires_at: identity.expires_at,
             heartbeat: server.options.heartbeat,
             timer: Box::pin(sleep(Duration::ZERO)),
             greeted: false,
-        })
+        }
     }
 
     /// Ready when there is something to send, or the connection must end.

@@ -1,9 +1,14 @@
 //! The transports. Each translates, and decides nothing.
 
+mod ag_ui;
+mod ai_sdk;
+#[cfg(feature = "graphql")]
+mod graphql;
 mod http;
 mod phoenix;
 mod socket;
 mod sse;
+mod turn;
 mod websocket;
 
 use std::sync::Arc;
@@ -30,6 +35,25 @@ pub(crate) fn routes() -> Vec<Route> {
         Route::new("phoenix", "GET /socket/websocket", Socket, phoenix::upgrade)
             .about("Events and commands, on Phoenix Channels v2")
             .query(&["vsn", "token", "deltas"]),
+        Route::new("ai_sdk_chat", "POST /ai-sdk/chat", Stream, ai_sdk::chat)
+            .about("Take what is new in a `useChat` request, and give the reply as a UI message stream"),
+        Route::new("ai_sdk_stream", "GET /ai-sdk/chat/{conversationId}/stream", Stream, ai_sdk::resume)
+            .about("The reply in progress, from its start, as a UI message stream; 204 if there is none")
+            .query(&["replay"]),
+        Route::new("ai_sdk_messages", "GET /ai-sdk/chat/{conversationId}/messages", Exchange::Json, ai_sdk::messages)
+            .about("A page of the history as `UIMessage`s, oldest first")
+            .query(&["before", "limit"]),
+        Route::new("ag_ui", "POST /ag-ui", Stream, ag_ui::run)
+            .about("Take what is new in a `RunAgentInput`, and give the run as AG-UI events"),
+        #[cfg(feature = "graphql")]
+        Route::new("graphql_get", "GET /graphql", Exchange::Json, {
+            let lobby = graphql::Lobby::default();
+            move |server, headers, uri, upgrade| graphql::get(lobby, server, headers, uri, upgrade)
+        })
+        .about("A GraphQL query, or a `graphql-transport-ws` WebSocket")
+        .query(&["query", "operationName", "variables"]),
+        #[cfg(feature = "graphql")]
+        Route::new("graphql_post", "POST /graphql", Exchange::Json, graphql::post).about("A GraphQL query or mutation"),
     ]
 }
 

@@ -1,0 +1,127 @@
+//! `RunAgentInput`, as far as it counts.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use throughline_core::{CallId, ConversationId, JsonObject, Refusal, RefusalCode, ToolSpec, WhenBusy};
+
+use super::interrupts::ResumeEntry;
+use crate::{
+    fields,
+    transport::turn::{ClientMessage, Response, Sent, Wait, interrupt_id},
+};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct RunInput {
+    pub(super) thread_id: ConversationId,
+    pub(super) run_id: String,
+    pub(super) messages: Vec<InputMessage>,
+    pub(super) state: Option<Value>,
+    tools: Option<Vec<InputTool>>,
+    context: Option<Vec<Value>>,
+    forwarded_props: Option<Value>,
+    resume: Option<Vec<ResumeEntry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct InputMessage {
+    pub(super) id: String,
+    pub(super) role: String,
+    content: Option<Value>,
+    tool_call_id: Option<CallId>,
+    error: Option<String>,
+    metadata: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct InputTool {
+    name: String,
+    description: Option<String>,
+    parameters: Option<JsonObject>,
+}
+
+/// What this server reads in `forwardedProps`, which an application fills as it likes.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Options {
+    agent: Option<String>,
+    when_busy: Option<WhenBusy>,
+}
+
+impl RunInput {
+    /// The user's message that the history ends with, if it does.
+    pub(super) fn last_user_message(&self) -> Result<Option<ClientMessage>, Refusal> {
+        let last = self.messages.iter().rfind(|message| matches!(&*message.role, "user" | "assistant" | "tool"));
+        let Some(last) = last.filter(|last| last.role == "user") else { return Ok(None) };
+        Ok(Some(ClientMessage { id: last.id.clone(), content: last.text()?, metadata: last.metadata.clone() }))
+    }
+
+    pub(super) fn take_sent(&mut self) -> Result<Sent, Refusal> {
+        let Options { agent, when_busy } = match self.forwarded_props.take() {
+            Some(Value::Object(props)) => fields::parse(props)?,
+            _ => Options::default(),
+        };
+        let tools = self.tools.take().into_iter().flatten().map(|InputTool { name, description, parameters }| {
+            let mut parameters = parameters.unwrap_or_default();
+            parameters.entry("type").or_insert(json!("object"));
+            ToolSpec { name, description: description.unwrap_or_default(), parameters: parameters.into() }
+        });
+        let context = self.context.take().filter(|context| !context.is_empty()).map(Value::Array);
+        Ok(Sent { agent, when_busy, context, tools: tools.collect() })
+    }
+
+    pub(super) fn wants_retry(&self) -> bool {
+        self.forwarded_props.as_ref().is_some_and(|props| props["retry"] == true)
+    }
+
+    pub(super) fn resume(&self) -> &[ResumeEntry] {
+        self.resume.as_deref().unwrap_or_default()
+    }
+
+    /// What the input gives for a call, if that is what the call waits for.
+    ///
+    /// `HttpAgent` sends no new message until each interrupt is resolved or cancelled. The message itself closes a
+    /// cancelled one, where a rejection would have the model reply to that first.
+    pub(super) fn response(
+        &self,
+        call: &CallId,
+        wait: Wait<'_>,
+        has_message: bool,
+    ) -> Result<Option<Response>, Refusal> {
+        let (Wait::Approval(interrupt) | Wait::Question(interrupt) | Wait::Custom(interrupt)) = wait else {
+            let gives = |message: &&InputMessage| message.role == "tool" && message.tool_call_id.as_ref() == Some(call);
+            return self.messages.iter().rfind(gives).map(InputMessage::as_result).transpose();
+        };
+        let id = interrupt_id(interrupt);
+        let entry = self.resume().iter().find(|entry| entry.interrupt_id == id);
+        entry.filter(|entry| !(has_message && entry.is_cancelled())).map(|entry| entry.response(wait)).transpose()
+    }
+}
+
+impl InputMessage {
+    fn as_result(&self) -> Result<Response, Refusal> {
+        match &self.error {
+            Some(error) => Ok(Response::Error(error.clone())),
+            None => Ok(Response::Result(self.text()?.into())),
+        }
+    }
+
+    fn text(&self) -> Result<String, Refusal> {
+        let refuse = |what: String| {
+            RefusalCode::InvalidValue
+                .because(format!("a {} message takes only text, and this one has {what}", self.role))
+        };
+        match &self.content {
+            Some(Value::String(text)) => Ok(text.clone()),
+            Some(Value::Array(parts)) => {
+                let texts = parts.iter().map(|part| {
+                    let text = part["text"].as_str().filter(|_| part["type"] == "text");
+                    text.ok_or_else(|| refuse(format!("a part of the type {}", part["type"])))
+                });
+                Ok(texts.collect::<Result<Vec<_>, _>>()?.join("\n"))
+            }
+            _ => Err(refuse("neither a string nor parts as its `content`".into())),
+        }
+    }
+}

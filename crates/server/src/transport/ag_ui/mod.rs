@@ -1,0 +1,69 @@
+//! AG-UI, for `HttpAgent`. One of its runs lasts until ours ends or waits for the client, so ours can span several.
+
+mod events;
+mod input;
+mod interrupts;
+mod messages;
+
+use std::sync::Arc;
+
+use axum::{body::Body, extract::State, response::Response};
+use throughline_core::{MessageId, PAGE_BYTES, Refusal};
+
+use self::{events::Events, input::RunInput};
+use super::{
+    http::json_body,
+    turn::{Place, Thread, follow},
+};
+use crate::{Identity, ProblemResponse, Server, fields};
+
+/// About what AG-UI adds to each message, so that many tiny ones fill a snapshot too.
+const MESSAGE_OVERHEAD: usize = 256;
+
+pub(super) async fn run(
+    State(server): State<Arc<Server>>,
+    identity: Identity,
+    body: Body,
+) -> Result<Response, ProblemResponse> {
+    let mut input: RunInput = fields::parse(json_body(&server, body).await?)?;
+    let (mut thread, live) = Thread::watch(&server, &identity, "threadId", input.thread_id.clone()).await?;
+    let place = take_input(&mut thread, &mut input).await?;
+    // A client drops each message that a snapshot lacks, and sends all the rest back with every request.
+    let bytes =
+        |thread: &Thread| thread.session.messages.iter().map(|one| one.size() + MESSAGE_OVERHEAD).sum::<usize>();
+    thread.load_until(|thread| bytes(thread) > PAGE_BYTES).await?;
+    Ok(follow(thread, live, place, Events::new(input)))
+}
+
+/// Carries out what is new in the input, and says where the client's run picks up.
+async fn take_input(thread: &mut Thread, input: &mut RunInput) -> Result<Place, Refusal> {
+    let from_start = |turn: MessageId| Ok(Place { turn: Some(turn), after: None });
+    if let Some(message) = input.last_user_message()? {
+        match thread.recognize(&message).await? {
+            None => {
+                let sent = input.take_sent()?;
+                let responses = thread.responses(|call, wait| input.response(call, wait, true))?;
+                thread.respond(responses).await?;
+                return from_start(thread.send(message, sent).await?);
+            }
+            Some(turn) if input.wants_retry() => return thread.retry(&turn).await.and(from_start(turn)),
+            Some(turn) if thread.queued_run(&turn).is_some() => return from_start(turn),
+            Some(turn) if input.resume().is_empty() && thread.latest_turn().await?.as_ref() == Some(&turn) => {
+                return from_start(turn);
+            }
+            Some(_) => {}
+        }
+    }
+    let Some(turn) = thread.latest_turn().await? else {
+        return interrupts::check_known(input.resume(), &[]).map(|()| Place { turn: None, after: None });
+    };
+    if input.wants_retry() {
+        thread.retry(&turn).await?;
+    }
+    interrupts::check_known(input.resume(), &thread.session.messages)?;
+    let after = thread.session.messages.last().map(|last| last.id.clone()).filter(|_| !input.wants_retry());
+    let responses = thread.responses(|call, wait| input.response(call, wait, false))?;
+    thread.respond(responses).await?;
+    thread.load_turn(&turn).await?;
+    Ok(Place { turn: Some(turn), after })
+}

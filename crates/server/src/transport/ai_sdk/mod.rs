@@ -1,0 +1,117 @@
+//! The AI SDK's UI message stream, for `useChat`. All the replies of one turn are the steps of one assistant message.
+
+mod chunks;
+mod history;
+mod parts;
+mod request;
+mod tool_part;
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    body::Body,
+    extract::State,
+    http::{HeaderValue, StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use throughline_core::{ConversationId, ListMessages, MessageId, Refusal, RefusalCode, Role};
+
+use self::{
+    chunks::Chunks,
+    request::{ChatRequest, Trigger, UiMessage},
+};
+use super::{
+    http::{conversation_in_path, json_body},
+    turn::{Place, Sent, Thread, follow},
+};
+use crate::{Identity, ProblemResponse, Server, fields, live::Live};
+
+/// When the stream route has something to give.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Replay {
+    /// Also once the run has ended, for a client that may have missed its end.
+    Always,
+}
+
+pub(super) async fn chat(
+    State(server): State<Arc<Server>>,
+    identity: Identity,
+    body: Body,
+) -> Result<Response, ProblemResponse> {
+    let mut request: ChatRequest = fields::parse(json_body(&server, body).await?)?;
+    let (subject, previous) = request.take_subject()?;
+    let message = (subject.role == Role::User).then(|| subject.as_sent()).transpose()?;
+    let (mut thread, live) = Thread::watch(&server, &identity, "id", request.id).await?;
+    let Some(message) = message else { return Ok(go_on(thread, live, &subject).await?) };
+
+    let turn = match thread.recognize(&message).await? {
+        Some(turn) if request.trigger == Trigger::RegenerateMessage => thread.retry(&turn).await.map(|()| turn)?,
+        Some(turn) => turn,
+        None => {
+            if let Some(previous) = previous {
+                let responses = thread.responses(|call, wait| Ok(previous.response(call, wait)))?;
+                // The message closes a prompt whose response is refused, which would otherwise block every send.
+                _ = thread.respond(responses).await;
+            }
+            let ChatRequest { agent, context, when_busy, .. } = request;
+            thread.send(message, Sent { agent, context, when_busy, ..Sent::default() }).await?
+        }
+    };
+    Ok(stream(thread, live, Chunks::new(&turn), turn, None))
+}
+
+pub(super) async fn resume(
+    State(server): State<Arc<Server>>,
+    identity: Identity,
+    mut request: Parts,
+) -> Result<Response, ProblemResponse> {
+    let replay: Option<Replay> = fields::take(&mut fields::query(&request.uri), "replay")?;
+    let (mut thread, live) = Thread::watch(&server, &identity, "id", chat_id(&mut request).await?).await?;
+    if (thread.has_run() || replay.is_some())
+        && let Some(turn) = thread.latest_turn().await?
+    {
+        return Ok(stream(thread, live, Chunks::new(&turn), turn, None));
+    }
+    Ok((StatusCode::NO_CONTENT, [(header::CACHE_CONTROL, "no-store")]).into_response())
+}
+
+pub(super) async fn messages(
+    State(server): State<Arc<Server>>,
+    identity: Identity,
+    mut request: Parts,
+) -> Result<Response, ProblemResponse> {
+    let query: ListMessages = fields::parse(fields::query(&request.uri))?;
+    let thread = Thread::read(&server, &identity, chat_id(&mut request).await?).await?;
+    Ok(([(header::CACHE_CONTROL, "no-store")], Json(history::page(thread, query).await?)).into_response())
+}
+
+/// Takes the responses in an assistant's message, and goes on with that message from where the client has it.
+async fn go_on(mut thread: Thread, live: Live, message: &UiMessage) -> Result<Response, Refusal> {
+    let named = thread.session.messages.iter().find(|opening| parts::reply_id(&opening.id) == message.id);
+    let turn = match named {
+        Some(opening) => Some(opening.id.clone()),
+        None => thread.latest_turn().await?,
+    };
+    let turn = turn.ok_or_else(parts::no_such_chat)?;
+    let responses = thread.responses(|call, wait| Ok(message.response(call, wait)))?;
+    thread.respond(responses).await?;
+    thread.load_turn(&turn).await?;
+
+    let replies = &thread.session.messages[thread.index_of(&turn).map_or(0, |opening| opening + 1)..];
+    let (after, rest) = message.split_at_saved(replies);
+    let chunks = Chunks::continuing(&turn, message, rest);
+    Ok(stream(thread, live, chunks, turn, after))
+}
+
+fn stream(thread: Thread, live: Live, chunks: Chunks, turn: MessageId, after: Option<MessageId>) -> Response {
+    let mut response = follow(thread, live, Place { turn: Some(turn), after }, chunks);
+    response.headers_mut().insert("x-vercel-ai-ui-message-stream", HeaderValue::from_static("v1"));
+    response
+}
+
+async fn chat_id(request: &mut Parts) -> Result<ConversationId, Refusal> {
+    conversation_in_path(request).await?.ok_or_else(|| RefusalCode::NotFound.because("there is no such route"))
+}

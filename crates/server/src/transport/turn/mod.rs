@@ -1,0 +1,17 @@
+//! What AI SDK and AG-UI share. Their clients post a history, and read one response that tells of one turn: a user's
+//! message and the replies to it. The response ends when the run does, or when it waits for the client.
+
+mod follow;
+mod ids;
+mod narrator;
+mod prompts;
+mod thread;
+mod update;
+
+pub(super) use self::{
+    follow::{Place, follow},
+    ids::{client_metadata, shown_id},
+    prompts::{Response, Wait, interrupt_id},
+    thread::{ClientMessage, Sent, Thread},
+    update::{Chunk, Ending, Protocol, Update, Words},
+};
