@@ -31,6 +31,7 @@ export default defineConfig({
         resolve: { alias: own },
         test: { name: "transports", root: path("../transports") },
       },
+      { extends: true, resolve: { alias: own }, test: { name: "mcp", root: path("../mcp") } },
     ],
   },
 });

@@ -28,6 +28,8 @@ mod serve;
 
 pub use async_trait::async_trait;
 pub use throughline_core::*;
+#[cfg(feature = "mcp")]
+pub use throughline_mcp as mcp;
 pub use throughline_model as model;
 pub use throughline_runtime::*;
 pub use throughline_server::*;
@@ -38,3 +40,15 @@ pub use self::{page::chat_page, serve::serve};
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/tools.md")]
 struct ToolsGuide;
+
+#[cfg(all(doctest, feature = "mcp"))]
+#[doc = include_str!("../../../docs/mcp.md")]
+struct McpGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/agents.md")]
+struct AgentsGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct EmbeddingGuide;

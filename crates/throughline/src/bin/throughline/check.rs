@@ -21,6 +21,10 @@ pub(crate) async fn check(setup: Setup) -> anyhow::Result<()> {
     for (name, model) in models.iter() {
         passed &= report(&format!("model {name}"), try_model(&**model).await);
     }
+    #[cfg(feature = "mcp")]
+    for server in config.mcp_servers_to_check()? {
+        passed &= report(&format!("mcp {}", server.name()), try_mcp(&server).await);
+    }
     if models.is_empty() {
         println!("\n{}", tour::NOTICE);
     }
@@ -34,6 +38,15 @@ fn report(what: &str, outcome: Result<(), impl Display>) -> bool {
         Err(error) => println!("FAILED  {what}: {error}"),
     }
     outcome.is_ok()
+}
+
+#[cfg(feature = "mcp")]
+async fn try_mcp(server: &throughline::mcp::McpServer) -> anyhow::Result<()> {
+    let warnings = server.check().await;
+    server.close().await;
+    let warnings = warnings?;
+    anyhow::ensure!(warnings.is_empty(), "{}", warnings.join("; "));
+    Ok(())
 }
 
 /// Hangs up at the first word, so that the check costs next to nothing.

@@ -30,6 +30,8 @@ pub(crate) async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     let store = SqliteStore::open(config.data_dir())?;
     let address = options.listen.as_deref().unwrap_or(config.listen());
     let listener = listen(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    #[cfg(feature = "mcp")]
+    config.start_mcp().await?;
     let mut signals = Signals::new()?;
     let builder = config.tune(Runtime::builder(store));
     let runtime = agents.into_iter().fold(builder, |builder, (name, agent)| builder.agent(name, agent)).start().await?;
@@ -46,6 +48,8 @@ pub(crate) async fn serve(options: ServeOptions) -> anyhow::Result<()> {
         }
     };
     throughline::serve(listener, routes, shutdown).await;
+    #[cfg(feature = "mcp")]
+    config.close_mcp().await;
     Ok(())
 }
 
