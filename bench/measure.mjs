@@ -155,7 +155,8 @@ export async function measure(target, workload) {
     const { bytes, delays } = await run("user", workload);
     await sleep(200);
     const cpu = cpuMicros(server.pid) - before.cpu;
-    const turns = (workload.rounds ?? 1) * workload.users * workload.turns;
+    const users = (workload.rounds ?? 1) * workload.users;
+    const turns = users * workload.turns;
     const delay = (share) => delays.sort((a, b) => a - b)[Math.floor((delays.length - 1) * share)] / 1000;
     return {
       cpuMicrosPerToken: cpu / (turns * workload.tokens),
@@ -164,7 +165,7 @@ export async function measure(target, workload) {
       delayP99Millis: delay(0.99),
       bytesPerToken: bytes / (turns * workload.tokens),
       peakMiB: peak / 1024,
-      kiBPerUser: (peak - before.rss) / workload.users,
+      kiBPerUser: (peak - before.rss) / users,
     };
   } finally {
     clearInterval(sampler);

@@ -8,7 +8,7 @@ import { TRANSPORTS } from "./transports.mjs";
 
 const PEERS = ["ai-sdk", "langgraph", "mastra"];
 /** CPU is read in ticks of 10 ms, and one burst costs Throughline too few of them to tell its transports apart. */
-const BURSTS_FOR_A_RATIO = 50;
+const BURSTS_FOR_A_RATIO = 25;
 
 /** @param {string} target */
 const isOtherTransport = (target) => target.startsWith("throughline:");

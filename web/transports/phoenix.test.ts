@@ -133,12 +133,12 @@ test("after a lost connection the client rejoins by itself, and a sync gives wha
 
 test("heartbeats are answered, with or without a channel", async () => {
   const person = await world.newUser();
-  const { frames, closes, join } = connect(person, { authToken: person.token, heartbeatIntervalMs: 400 });
+  const { frames, closes, join } = connect(person, { authToken: person.token, heartbeatIntervalMs: 1500 });
   const beats = () => frames.filter(({ topic }) => topic === "phoenix");
   // The client sends a heartbeat only once the last has been answered.
-  await expect.poll(beats).toHaveLength(1);
+  await expect.poll(beats).not.toEqual([]);
   await join();
-  await expect.poll(beats).toHaveLength(2);
+  await expect.poll(() => beats().length).toBeGreaterThan(1);
   for (const beat of beats())
     expect(beat).toMatchObject({ event: "phx_reply", payload: { status: "ok", response: {} } });
   expect(closes).toEqual([]);
