@@ -236,3 +236,11 @@ test("a client keeps a history longer than the server's own snapshot", async () 
   expect(agent.messages).toHaveLength(56);
   await agreesWithSnapshot(agent, tab);
 });
+
+test("a thread that outgrows the limit on a request goes on with its newest turns", async () => {
+  const { tab, next } = await stage.begin();
+  const agent = newAgent(tab);
+  const long = (reply) => reply.text("x".repeat(900_000));
+  for (const content of "abcdef") await exchange(agent, next, content, long);
+  expect(agent.messages.filter(({ role }) => role === "user").map(({ content }) => content)).toEqual(["d", "e", "f"]);
+});

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use throughline_core::{Message, MessageId, Role};
 
 use super::input::InputMessage;
-use crate::transport::turn::{Chunk, client_metadata, shown_id};
+use crate::transport::turn::{Chunk, client_metadata, shown_id, start_of_page};
 
 /// What the client has that a snapshot cannot simply replace.
 pub(super) struct Snapshots {
@@ -27,8 +27,8 @@ impl Snapshots {
 
     /// Leaves the client with these messages, in this order.
     pub(super) fn write(&mut self, messages: &[Arc<Message>], chunk: &mut Chunk) {
-        let from_first_turn = messages.iter().skip_while(|message| message.role != Role::User);
-        let mut shown: Vec<Value> = from_first_turn.flat_map(|message| convert(message)).collect();
+        let page = &messages[start_of_page(messages, usize::MAX).unwrap_or(0)..];
+        let mut shown: Vec<Value> = page.iter().flat_map(|message| convert(message)).collect();
         let has_reasoning = shown.iter().any(|message| message["role"] == "reasoning");
         let ids = || shown.iter().filter_map(|message| message["id"].as_str());
         let known: HashSet<&str> = ids().collect();

@@ -8,17 +8,14 @@ mod messages;
 use std::sync::Arc;
 
 use axum::{body::Body, extract::State, response::Response};
-use throughline_core::{MessageId, PAGE_BYTES, Refusal};
+use throughline_core::{MessageId, Refusal};
 
 use self::{events::Events, input::RunInput};
 use super::{
     http::json_body,
-    turn::{Place, Thread, follow},
+    turn::{Place, Thread, follow, start_of_page},
 };
 use crate::{Identity, ProblemResponse, Server, fields};
-
-/// About what AG-UI adds to each message, so that many tiny ones fill a snapshot too.
-const MESSAGE_OVERHEAD: usize = 256;
 
 pub(super) async fn run(
     State(server): State<Arc<Server>>,
@@ -28,10 +25,8 @@ pub(super) async fn run(
     let mut input: RunInput = fields::parse(json_body(&server, body).await?)?;
     let (mut thread, live) = Thread::watch(&server, &identity, "threadId", input.thread_id.clone()).await?;
     let place = take_input(&mut thread, &mut input).await?;
-    // A client drops each message that a snapshot lacks, and sends all the rest back with every request.
-    let bytes =
-        |thread: &Thread| thread.session.messages.iter().map(|one| one.size() + MESSAGE_OVERHEAD).sum::<usize>();
-    thread.load_until(|thread| bytes(thread) > PAGE_BYTES).await?;
+    // A client drops each message that a snapshot lacks.
+    thread.load_until(|thread| start_of_page(&thread.session.messages, usize::MAX).is_some()).await?;
     Ok(follow(thread, live, place, Events::new(input)))
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use throughline_core::{CallStatus, ListMessages, Message, PAGE_BYTES, Prompts, Refusal, RefusalCode, Role, ToolCall};
+use throughline_core::{CallStatus, ListMessages, Message, Prompts, Refusal, RefusalCode, Role, ToolCall};
 
 use super::parts;
-use crate::transport::turn::{Thread, Wait, client_metadata, shown_id};
+use crate::transport::turn::{Thread, Wait, client_metadata, shown_id, start_of_page};
 
 const DEFAULT_LIMIT: u64 = 50;
 const LARGEST_LIMIT: u64 = 500;
@@ -18,7 +18,7 @@ pub(super) async fn page(mut thread: Thread, query: ListMessages) -> Result<Valu
         limit => limit.min(LARGEST_LIMIT).div_ceil(2) as usize,
     };
     if !thread.exists() {
-        return Err(parts::no_such_chat());
+        return Err(RefusalCode::UnknownConversation.because("there is no such conversation"));
     }
     if let Some(before) = &query.before {
         thread.rewind(before).await?;
@@ -40,16 +40,6 @@ pub(super) async fn page(mut thread: Thread, query: ListMessages) -> Result<Valu
     }
     let queued = Value::from_iter(session.queued.iter().map(|queued| user_message(&queued.message)));
     Ok(json!({ "messages": messages, "hasMore": start > 0 || session.has_more, "queued": queued }))
-}
-
-/// Where the newest `turns` begin, or fewer if they are huge. It is `None` while the page has room for more.
-fn start_of_page(messages: &[Arc<Message>], mut turns: usize) -> Option<usize> {
-    let mut bytes = 0;
-    messages.iter().rposition(|message| {
-        bytes += message.size();
-        turns -= usize::from(message.role == Role::User);
-        message.role == Role::User && (turns == 0 || bytes > PAGE_BYTES)
-    })
 }
 
 fn user_message(message: &Message) -> Value {

@@ -90,12 +90,11 @@ pub(super) async fn messages(
 
 /// Takes the responses in an assistant's message, and goes on with that message from where the client has it.
 async fn go_on(mut thread: Thread, live: Live, message: &UiMessage) -> Result<Response, Refusal> {
-    let named = thread.session.messages.iter().find(|opening| parts::reply_id(&opening.id) == message.id);
-    let turn = match named {
-        Some(opening) => Some(opening.id.clone()),
+    let turn = match parts::turn_of(&message.id) {
+        Some(named) => thread.load_turn(&named).await.map(|()| thread.index_of(&named).and(Some(named)))?,
         None => thread.latest_turn().await?,
     };
-    let turn = turn.ok_or_else(parts::no_such_chat)?;
+    let turn = turn.ok_or_else(|| RefusalCode::UnknownMessage.because("the chat has no such assistant's message"))?;
     let responses = thread.responses(|call, wait| Ok(message.response(call, wait)))?;
     thread.respond(responses).await?;
     thread.load_turn(&turn).await?;

@@ -1,7 +1,7 @@
 //! What the stream and the history must word alike.
 
 use serde_json::{Value, json};
-use throughline_core::{MessageId, Refusal, RefusalCode, ToolCall, parse_json};
+use throughline_core::{MessageId, ToolCall, parse_json};
 
 use crate::transport::turn::{Wait, interrupt_id};
 
@@ -13,8 +13,8 @@ pub(super) fn reply_id(turn: &MessageId) -> String {
     format!("reply_{turn}")
 }
 
-pub(super) fn no_such_chat() -> Refusal {
-    RefusalCode::UnknownConversation.because("there is no such conversation")
+pub(super) fn turn_of(reply_id: &str) -> Option<MessageId> {
+    reply_id.strip_prefix("reply_").map(MessageId::from)
 }
 
 pub(super) fn input(call: &ToolCall) -> Value {

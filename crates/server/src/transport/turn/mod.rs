@@ -4,13 +4,17 @@
 mod follow;
 mod ids;
 mod narrator;
+mod page;
 mod prompts;
+#[cfg(test)]
+mod tests;
 mod thread;
 mod update;
 
 pub(super) use self::{
     follow::{Place, follow},
     ids::{client_metadata, shown_id},
+    page::start_of_page,
     prompts::{Response, Wait, interrupt_id},
     thread::{ClientMessage, Sent, Thread},
     update::{Chunk, Ending, Protocol, Update, Words},
