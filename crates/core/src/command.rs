@@ -205,6 +205,48 @@ pub struct MessagePage {
     pub has_more: bool,
 }
 
+/// The files that a conversation's agent can have made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct FileList {
+    /// The conversation's own, and then those that its user's conversations share.
+    pub files: Vec<FileEntry>,
+}
+
+/// A file's line in a list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct FileEntry {
+    /// Its path, with `/` between folders and none at the start.
+    pub path: String,
+    /// Its size in bytes.
+    pub size: u64,
+    /// When it was last written, in epoch milliseconds.
+    pub updated_at: u64,
+    /// Whether the user's conversations share it.
+    pub shared: bool,
+}
+
+/// Which file to give.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ReadFile {
+    /// Its path.
+    pub path: String,
+    /// Whether it is a shared one. The default is the conversation's own, if it has one at that path.
+    pub shared: Option<bool>,
+}
+
+/// A file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct FileContent {
+    /// Its path.
+    pub path: String,
+    /// Its text.
+    pub content: String,
+}
+
 /// Who the token says the caller is, and what they can talk to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]

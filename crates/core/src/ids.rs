@@ -73,6 +73,24 @@ pub struct ConversationKey {
     pub id: ConversationId,
 }
 
+impl ConversationKey {
+    /// The conversation of a sub-agent that works for this one. No client can choose or name an id with a slash.
+    pub fn child(&self, name: &str) -> Self {
+        Self { user: self.user.clone(), id: format!("{}/{name}", self.id).into() }
+    }
+
+    /// The user's own conversation that this one works for, or else itself.
+    pub fn root(&self) -> Self {
+        let id = self.id.split_once('/').map_or_else(|| self.id.clone(), |(root, _)| root.into());
+        Self { user: self.user.clone(), id }
+    }
+
+    /// How many sub-agents deep it is: 0 for a user's own.
+    pub fn depth(&self) -> usize {
+        self.id.matches('/').count()
+    }
+}
+
 /// Checks an id that a client chose. These ids are safe as one segment of a URL's path.
 pub fn check_chosen_id(field: &str, id: &str) -> Result<(), Refusal> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte);

@@ -97,6 +97,15 @@ pub(crate) fn lost_digits(json: &str, value: &Value) -> bool {
     has_huge_float(value) && json.split(|letter: char| !letter.is_ascii_digit()).any(|digits| digits.len() >= 19)
 }
 
+/// How many values a value holds, itself included. In memory each takes about 70 bytes, however short its text.
+pub fn json_values(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(json_values).sum(),
+        Value::Object(fields) => fields.values().map(json_values).sum(),
+        _ => 0,
+    }
+}
+
 /// About how many bytes a value takes as text, without writing it out.
 pub fn json_size(value: &Value) -> usize {
     match value {

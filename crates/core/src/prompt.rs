@@ -70,6 +70,14 @@ pub struct Interrupt {
     pub kind: String,
     /// The allowed decisions, the question, or the tool's own payload.
     pub data: Value,
+    /// If a sub-agent made the call: the call in this conversation that it works for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub parent_call_id: Option<CallId>,
+    /// That sub-agent's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub agent: Option<String>,
 }
 
 /// What a person can decide about a call.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     Answer, CallId, CallStatus, Decision, DecisionKind, JsonObject, Message, MessageId, Question, RunError, RunId,
-    ToolCall, ToolSpec, Usage,
+    Todo, ToolCall, ToolSpec, Usage,
 };
 
 /// A record's place in its conversation's log, from 0.
@@ -33,6 +33,8 @@ pub enum Record {
     },
     /// A new message has closed the run's prompts: it ends as soon as its executing calls have.
     RunSuperseded,
+    /// A tool has halted the run: it ends with this message as soon as its executing calls have.
+    RunHalted(String),
     /// The run is over.
     RunEnded(Outcome),
     /// A user's message joined the transcript.
@@ -52,6 +54,8 @@ pub enum Record {
     Call(CallId, CallChange),
     /// The conversation got a title.
     Titled(String),
+    /// The to-do list was replaced.
+    Todos(Vec<Todo>),
     /// A middleware replaced its state.
     StateSet {
         /// The middleware's name.
@@ -87,6 +91,7 @@ impl Record {
     pub fn slot(&self) -> Option<String> {
         match self {
             Self::Titled(_) => Some("title".into()),
+            Self::Todos(_) => Some("todos".into()),
             Self::StateSet { middleware, .. } => Some(format!("state:{middleware}")),
             _ => None,
         }
@@ -195,9 +200,9 @@ pub struct Opaque {
 pub enum CallChange {
     /// It waits for a person.
     Held(Hold),
-    /// A person decided on it.
+    /// A person decided on it, or on a call of its sub-agent.
     Decided(Decision),
-    /// A person answered it.
+    /// A person answered it, or a call of its sub-agent.
     Answered(Answer),
     /// The server is about to run it. Without a later record, nobody knows whether it took effect.
     Started,
@@ -229,7 +234,9 @@ impl CallChange {
     pub(crate) fn apply_to(&self, call: &mut ToolCall) {
         match self {
             Self::Held(_) => call.status = CallStatus::Interrupted,
-            Self::Decided(Decision { arguments: Some(Value::Object(edited)), .. }) => {
+            Self::Decided(Decision { call_id, arguments: Some(Value::Object(edited)), .. })
+                if *call_id == call.call_id =>
+            {
                 call.original_arguments = Some(std::mem::replace(&mut call.arguments, edited.clone()));
             }
             Self::Started | Self::Offered { .. } => call.status = CallStatus::Executing,
@@ -250,4 +257,30 @@ pub enum Hold {
     Question(Question),
     /// Any JSON, with which the tool is run again. This is the tool's own payload.
     Custom(Value),
+    /// A response to each wait of the sub-agent that it runs, with which the tool is run again.
+    Delegated(Waits),
+}
+
+/// All that a sub-agent waits for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waits {
+    /// Where in its own log it began to wait, which tells this wait from a later one of the same calls.
+    pub at: Position,
+    /// The calls, its own sub-agents' included.
+    pub calls: Vec<Wait>,
+}
+
+/// A call that waits for a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    /// The agent that made it.
+    pub agent: String,
+    /// The call.
+    pub call_id: CallId,
+    /// The tool's name.
+    pub name: String,
+    /// What the tool would get.
+    pub arguments: JsonObject,
+    /// What it waits for.
+    pub hold: Hold,
 }

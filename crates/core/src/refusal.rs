@@ -33,6 +33,8 @@ pub enum RefusalCode {
     UnknownMessage,
     /// The conversation has no such tool call.
     UnknownCall,
+    /// The conversation has no such file.
+    UnknownFile,
     /// The route does not take this method.
     MethodNotAllowed,
     /// The request's body did not arrive in time.
@@ -70,6 +72,7 @@ impl RefusalCode {
             Self::Unauthorized => 401,
             Self::ForbiddenOrigin => 403,
             Self::NotFound | Self::UnknownConversation | Self::UnknownMessage | Self::UnknownCall => 404,
+            Self::UnknownFile => 404,
             Self::MethodNotAllowed => 405,
             Self::RequestTimeout => 408,
             Self::Busy | Self::MessageIdReused | Self::AlreadyDecided | Self::WrongState => 409,

@@ -5,7 +5,9 @@ use std::{collections::HashSet, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallId, CallStatus, JsonObject, Message, ReplyData, Role, ToolCall, Transcript, transcript::Entry};
+use crate::{
+    CallId, CallStatus, JsonObject, Message, MessageId, ReplyData, Role, ToolCall, Transcript, transcript::Entry,
+};
 
 /// One request to a model, in no provider's dialect.
 ///
@@ -56,6 +58,7 @@ pub struct AssistantTurn {
     pub reasoning: Arc<str>,
     /// Its calls.
     pub calls: Vec<AnsweredCall>,
+    id: Option<MessageId>,
     private: Arc<ReplyData>,
 }
 
@@ -92,6 +95,23 @@ pub enum Part<'a> {
     Call(&'a AnsweredCall),
     /// What the model gave as [`Chunk::Opaque`](crate::Chunk::Opaque).
     Opaque(&'a Value),
+}
+
+impl Turn {
+    /// The message that it is, if it is a reply from the transcript.
+    pub fn reply_id(&self) -> Option<&MessageId> {
+        if let Self::Assistant(reply) = self { reply.id.as_ref() } else { None }
+    }
+
+    /// About how many bytes it takes to send.
+    pub fn size(&self) -> usize {
+        let call =
+            |call: &AnsweredCall| call.name.len() + crate::json::object_size(&call.arguments) + call.result.len();
+        match self {
+            Self::User(text) => text.len(),
+            Self::Assistant(reply) => reply.text.len() + reply.calls.iter().map(call).sum::<usize>(),
+        }
+    }
 }
 
 impl AssistantTurn {
@@ -132,7 +152,28 @@ impl ModelRequest {
                 Role::System | Role::Tool => None,
             }
         });
-        Self { turns: turns.collect(), ..Self::default() }
+        let mut request = Self::default();
+        for turn in turns {
+            if matches!(turn, Turn::Assistant(_)) {
+                request.give_the_floor();
+            }
+            request.turns.push(turn);
+        }
+        request.give_the_floor();
+        request
+    }
+
+    /// A model speaks only after the user or a result, but a run can go on after a plain reply.
+    fn give_the_floor(&mut self) {
+        if matches!(self.turns.last(), Some(Turn::Assistant(reply)) if reply.calls.is_empty()) {
+            self.turns.push(Turn::User("(Continue.)".into()));
+        }
+    }
+
+    /// About how many bytes it takes to send.
+    pub fn size(&self) -> usize {
+        let tools = self.tools.iter().map(|tool| tool.size());
+        self.system.len() + tools.chain(self.turns.iter().map(Turn::size)).sum::<usize>()
     }
 
     /// Adds a paragraph to the system prompt.
@@ -201,6 +242,7 @@ fn assistant_turn<'a>(entry: &'a Entry, results: &[Entry], used: &mut HashSet<&'
         text: message.content.clone(),
         reasoning: message.reasoning.clone().unwrap_or_default(),
         calls: calls.collect(),
+        id: Some(message.id.clone()),
         private: private.clone(),
     })
 }

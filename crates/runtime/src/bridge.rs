@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use throughline_core::{AgentEvent, ConversationId, Event, Session};
+use throughline_core::{AgentEvent, ConversationId, ConversationKey, Event, Session};
 
 use crate::{Published, reply_so_far::ReplyTracker, user::User};
 
@@ -16,11 +16,23 @@ pub(crate) struct Bridge {
     seq: u64,
     /// The epoch's opening snapshot waits for its first event, so that reading or a refusal publishes nothing.
     opened: bool,
+    /// A sub-agent's events are for its parent alone.
+    is_heard: bool,
 }
 
 impl Bridge {
-    pub(crate) fn new(user: Arc<User>, conversation_id: ConversationId, epoch: u64, session: Session) -> Self {
-        Self { user, conversation_id, session, replies: ReplyTracker::default(), epoch, seq: 0, opened: false }
+    pub(crate) fn new(user: Arc<User>, key: &ConversationKey, epoch: u64, session: Session) -> Self {
+        let (conversation_id, is_heard) = (key.id.clone(), key.depth() == 0);
+        Self {
+            user,
+            conversation_id,
+            session,
+            replies: ReplyTracker::default(),
+            epoch,
+            seq: 0,
+            opened: false,
+            is_heard,
+        }
     }
 
     pub(crate) fn snapshot(&self) -> AgentEvent {
@@ -30,7 +42,7 @@ impl Bridge {
     /// Opens the epoch without waiting for an event.
     pub(crate) fn open(&mut self) {
         self.opened = true;
-        self.user.topic.publish(project(self.snapshot()).map(Arc::new).as_slice());
+        self.send(project(self.snapshot()).map(Arc::new).as_slice());
     }
 
     /// Publishes the whole state, and then the status for clients that follow only that.
@@ -60,7 +72,21 @@ impl Bridge {
         if adds_message {
             self.session.trim();
         }
-        self.user.topic.publish(&batch);
+        self.send(&batch);
+    }
+
+    pub(crate) fn position(&self) -> (u64, u64) {
+        (self.epoch, self.seq)
+    }
+
+    pub(crate) fn session(&self) -> &Session {
+        &self.session
+    }
+
+    fn send(&self, batch: &[Arc<Published>]) {
+        if self.is_heard {
+            self.user.topic.publish(batch);
+        }
     }
 
     fn stamp(&self, event: Event, seq: u64) -> AgentEvent {

@@ -8,7 +8,7 @@ use throughline_core::{
 
 use crate::{
     Caller, Context, Runtime,
-    actor::{self, Command, NewRun},
+    actor::{self, Command},
     tool::{capped, capped_display_text, text_of},
 };
 
@@ -20,8 +20,8 @@ impl Runtime {
 
     /// Calls the model again, in place of the last reply if that has no tool calls.
     pub async fn retry(&self, caller: &Caller, id: &ConversationId) -> Result<(), Refusal> {
-        self.check_ready()?;
-        actor::ask(&self.0, &caller.key(id), |answer| Command::Retry(NewRun::new(caller, None), answer)).await
+        let run = self.new_run(caller, id, None).await?;
+        actor::ask(&self.0, &caller.key(id), |answer| Command::Retry(run, answer)).await
     }
 
     /// Sets the title.
@@ -84,13 +84,13 @@ impl Runtime {
 
     /// Hands a message to one of the middleware of the conversation's agent. It starts no run.
     pub async fn notify(&self, caller: &Caller, id: &ConversationId, notify: Notify) -> Result<(), Refusal> {
-        let (agent, context): (_, Context) = actor::ask(&self.0, &caller.key(id), Command::Enter).await?;
+        let (agent, context, busy) = actor::ask(&self.0, &caller.key(id), Command::Enter).await?;
         let unknown = || RefusalCode::InvalidValue.because("the conversation's agent has no such `middleware`");
         let middleware = agent.middleware.iter().find(|one| one.name() == notify.middleware).ok_or_else(unknown)?;
         let context = Context { caller: caller.clone(), ..context.owned_by(middleware.name()) };
         let middleware = middleware.clone();
         // In a task of its own, so that neither a panic nor a client that hangs up leaves it half done unnoticed.
-        let handling = tokio::spawn(async move { middleware.notify(&context, notify.message).await });
+        let handling = tokio::spawn(async move { (middleware.notify(&context, notify.message).await, busy).0 });
         handling.await.unwrap_or_else(|_| Err(RefusalCode::OutcomeUnknown.because("the middleware failed")))
     }
 

@@ -7,12 +7,16 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use throughline_core::{ConversationId, JsonObject, Refusal, RefusalCode, RunId, ToolSpec, UserId};
+use throughline_core::{
+    ConversationId, ConversationKey, Input, JsonObject, Refusal, RefusalCode, RunId, Session, Todo, ToolSpec, UserId,
+};
+use throughline_model::Model;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use crate::{
     Caller,
-    actor::{self, Answerer, Command, Work},
+    actor::{self, Answerer, Background, Command, Standing, Work},
     runtime::Shared,
 };
 
@@ -21,7 +25,12 @@ use crate::{
 pub struct Context {
     pub(crate) shared: Arc<Shared>,
     pub(crate) caller: Caller,
+    pub(crate) key: ConversationKey,
+    /// The user's own conversation, which is another than `key` for a sub-agent.
     pub(crate) conversation_id: ConversationId,
+    pub(crate) title: Option<Arc<str>>,
+    pub(crate) model: Arc<dyn Model>,
+    pub(crate) background: Arc<Background>,
     pub(crate) run_id: RunId,
     pub(crate) client_context: Option<Arc<Value>>,
     pub(crate) client_tools: Arc<[Arc<ToolSpec>]>,
@@ -42,9 +51,24 @@ impl Context {
         &self.caller.claims
     }
 
-    /// The conversation.
+    /// The conversation. For a sub-agent, it is the one that it works for.
     pub fn conversation_id(&self) -> &ConversationId {
         &self.conversation_id
+    }
+
+    /// How many sub-agents deep this is: 0 in a user's own conversation.
+    pub fn depth(&self) -> usize {
+        self.key.depth()
+    }
+
+    /// The conversation's title when this step began.
+    pub fn title(&self) -> Option<&str> {
+        self.title.as_deref()
+    }
+
+    /// The agent's model, for calls of a middleware's own.
+    pub fn model(&self) -> Arc<dyn Model> {
+        self.model.clone()
     }
 
     /// The current run, or else the last.
@@ -82,13 +106,46 @@ impl Context {
         self.ask(|answer| Work::Emit(self.owner.clone(), data, answer)).await
     }
 
+    /// Gives the conversation this title, unless it has one by then.
+    pub async fn suggest_title(&self, title: String) -> Result<(), Refusal> {
+        self.ask(|answer| Work::Input(Input::SuggestTitle(title), answer)).await
+    }
+
+    /// Replaces the to-do list that clients show.
+    pub async fn set_todos(&self, todos: Vec<Todo>) -> Result<(), Refusal> {
+        self.ask(|answer| Work::Input(Input::SetTodos(todos), answer)).await
+    }
+
+    /// Waits until what clients see of the conversation satisfies `holds`. A hook of the run cannot wait for that
+    /// run to move on, so this is for [`spawn`](Self::spawn).
+    pub async fn until(&self, holds: impl Fn(&Session) -> bool) -> Result<Session, Refusal> {
+        let mut seen = None;
+        loop {
+            let Standing { position, session, .. } =
+                actor::ask(&self.shared, &self.key, |answer| Command::Follow(seen, answer)).await?;
+            if holds(&session) {
+                return Ok(session);
+            }
+            seen = Some(position);
+        }
+    }
+
+    /// Does work beside the run, unless earlier such work of this middleware is still going on here. It may outlast
+    /// the run, but not a deletion, a shutdown or a crash.
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(&self, work: impl FnOnce(Self) -> F) {
+        if let (busy, true) = self.background.begin(self.owner.clone()) {
+            let alive = self.background.alive.clone();
+            let work = work(Self { wanted: alive.clone(), ..self.clone() });
+            tokio::spawn(async move { (alive.run_until_cancelled(work).await, busy).0 }.in_current_span());
+        }
+    }
+
     pub(crate) fn owned_by(&self, owner: &str) -> Self {
         Self { owner: owner.into(), ..self.clone() }
     }
 
     async fn ask<T>(&self, work: impl FnOnce(Answerer<T>) -> Work) -> Result<T, Refusal> {
-        let key = self.caller.key(&self.conversation_id);
-        actor::ask(&self.shared, &key, |answer| Command::Work(self.wanted.clone(), work(answer))).await
+        actor::ask(&self.shared, &self.key, |answer| Command::Work(self.wanted.clone(), work(answer))).await
     }
 }
 

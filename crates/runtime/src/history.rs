@@ -1,5 +1,7 @@
 //! Reading a log backwards, and only as far as the job needs.
 
+use std::ops::Range;
+
 use throughline_core::{
     Conversation, ConversationKey, MessageId, MessagePage, PAGE_BYTES, Position, Record, Role, SNAPSHOT_MESSAGES,
     Transcript,
@@ -17,13 +19,13 @@ pub(crate) async fn load(store: &dyn Store, key: &ConversationKey) -> Result<(Co
     Ok((Conversation::restore(&loaded.slots, stretch.start, &stretch.records), loaded.epoch))
 }
 
-/// The transcript of the first `length` records.
+/// The transcript of a stretch of the log.
 pub(crate) async fn transcript(
     store: &dyn Store,
     key: &ConversationKey,
-    length: Position,
+    range: Range<Position>,
 ) -> Result<Transcript, StoreError> {
-    Ok(store.read(key, 0..length, usize::MAX).await?.iter().collect())
+    Ok(store.read(key, range, usize::MAX).await?.iter().collect())
 }
 
 /// The page before a message, given with its position, or else the newest page.

@@ -6,9 +6,11 @@
 mod actor;
 mod agent;
 mod bridge;
-mod client_tools;
+mod clock;
 mod commands;
+mod completion;
 mod context;
+mod files;
 mod history;
 mod limits;
 pub mod middleware;
@@ -22,9 +24,12 @@ mod user;
 
 pub use self::{
     agent::{Agent, AgentError, DEFAULT_AGENT},
+    clock::ManualClock,
+    completion::CompletionError,
     context::Context,
+    files::FileSpace,
     limits::Limits,
-    middleware::Middleware,
+    middleware::{EndRun, Middleware},
     reply_so_far::ReplySoFar,
     runtime::{Caller, Runtime, RuntimeBuilder, StartError},
     tool::{EndpointError, HttpEndpoint, Schema, Tool, ToolContext, ToolError},

@@ -17,6 +17,8 @@ pub struct Limits {
     pub reply_size: usize,
     /// Bytes of one tool result. A longer one is cut, with a notice.
     pub tool_result: usize,
+    /// How deeply sub-agents may nest.
+    pub sub_agent_depth: usize,
 }
 
 impl Default for Limits {
@@ -31,6 +33,7 @@ impl Default for Limits {
             // About two million tokens.
             reply_size: 8 << 20,
             tool_result: 256 << 10,
+            sub_agent_depth: 3,
         }
     }
 }

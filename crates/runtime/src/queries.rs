@@ -1,7 +1,8 @@
 //! Reading conversations. Only a snapshot wakes one.
 
 use throughline_core::{
-    AgentEvent, ConversationId, ConversationPage, ListConversations, ListMessages, MessagePage, Refusal, RefusalCode,
+    AgentEvent, ConversationId, ConversationPage, ListConversations, ListMessages, MessagePage, Position, Refusal,
+    RefusalCode,
 };
 
 use crate::{
@@ -39,10 +40,7 @@ impl Runtime {
         query: ListMessages,
     ) -> Result<MessagePage, Refusal> {
         let (store, key, limit) = (&*self.0.store, caller.key(id), page_size(query.limit)?);
-        let length = store.length(&key).await.map_err(store_refusal)?;
-        if length == 0 {
-            return Err(unknown_conversation());
-        }
+        let length = self.length(caller, id).await?;
         let unknown_message = || RefusalCode::UnknownMessage.because("`before` is not a message of this conversation");
         let mut before = None;
         if let Some(message) = query.before.as_ref().filter(|message| !message.is_empty()) {
@@ -51,6 +49,12 @@ impl Runtime {
                 Some((message, found.filter(|found| found.conversation == *id).ok_or_else(unknown_message)?.position));
         }
         history::page(store, &key, length, before, limit).await.map_err(store_refusal)?.ok_or_else(unknown_message)
+    }
+
+    /// The length of a conversation that exists.
+    pub(crate) async fn length(&self, caller: &Caller, id: &ConversationId) -> Result<Position, Refusal> {
+        let length = self.0.store.length(&caller.key(id)).await.map_err(store_refusal)?;
+        (length > 0).then_some(length).ok_or_else(unknown_conversation)
     }
 }
 

@@ -9,12 +9,13 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use throughline_core::{ConversationId, ConversationKey, JsonObject, Refusal, RefusalCode, UserId};
+use futures_util::{FutureExt, future::BoxFuture};
+use throughline_core::{ConversationId, ConversationKey, JsonObject, Refusal, RefusalCode, UserId, check_chosen_id};
 use throughline_store::{Store, StoreError};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
 
-use crate::{Agent, AgentError, Limits, Subscription, actor, agent::ReadyAgent, user::Users};
+use crate::{Agent, AgentError, Limits, ManualClock, Subscription, actor, agent::ReadyAgent, user::Users};
 
 /// Someone whose identity has been verified. A command reaches only its caller's conversations.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,8 +32,12 @@ impl Caller {
         Self { user: user.into(), claims: Arc::default() }
     }
 
+    /// An id that no client could have chosen, such as a sub-agent's, becomes one that no conversation has.
     pub(crate) fn key(&self, id: &ConversationId) -> ConversationKey {
-        ConversationKey { user: self.user.clone(), id: id.clone() }
+        ConversationKey {
+            user: self.user.clone(),
+            id: check_chosen_id("", id).map_or_else(|_| ".".into(), |()| id.clone()),
+        }
     }
 }
 
@@ -56,8 +61,11 @@ pub(crate) struct Settings {
     pub(crate) limits: Limits,
     pub(crate) idle_timeout: Duration,
     pub(crate) viewer_grace: Option<Duration>,
-    pub(crate) clock: Box<dyn Fn() -> u64 + Send + Sync>,
+    clock: Option<ManualClock>,
+    pub(crate) chooser: Option<Box<Chooser>>,
 }
+
+type Chooser = dyn Fn(Caller, ConversationId) -> BoxFuture<'static, Result<Option<String>, Refusal>> + Send + Sync;
 
 /// Sets up a [`Runtime`].
 pub struct RuntimeBuilder {
@@ -102,9 +110,19 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Replaces the system clock. It gives epoch milliseconds, and may stand still or go back.
-    pub fn clock(mut self, clock: impl Fn() -> u64 + Send + Sync + 'static) -> Self {
-        self.settings.clock = Box::new(clock);
+    /// Replaces the system clock, for tests.
+    pub fn clock(mut self, clock: ManualClock) -> Self {
+        self.settings.clock = Some(clock);
+        self
+    }
+
+    /// Has the application pick the agent for each message and retry, public or not, whatever the client names.
+    /// `None` leaves the choice as it would have been, and a refusal refuses the command.
+    pub fn choose_agent<F>(mut self, choose: impl Fn(Caller, ConversationId) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Option<String>, Refusal>> + Send + 'static,
+    {
+        self.settings.chooser = Some(Box::new(move |caller, conversation| choose(caller, conversation).boxed()));
         self
     }
 
@@ -123,6 +141,9 @@ impl RuntimeBuilder {
             draining: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
         });
+        if let Some(clock) = &shared.settings.clock {
+            clock.readers.lock().push(Arc::downgrade(&shared.users));
+        }
         shared.store.unfinished().await?.iter().for_each(|key| actor::resume(&shared, key));
         Ok(Runtime(shared))
     }
@@ -135,7 +156,8 @@ impl Runtime {
             limits: Limits::default(),
             idle_timeout: Duration::from_secs(300),
             viewer_grace: Some(Duration::from_secs(10)),
-            clock: Box::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64),
+            clock: None,
+            chooser: None,
         };
         RuntimeBuilder { settings, store: Arc::new(store), agents: Vec::new() }
     }
@@ -175,8 +197,9 @@ impl Runtime {
         !self.0.is_draining()
     }
 
-    /// Refuses new messages, holds tool calls that have not begun, and gives runs `grace` to finish. Then it drops their model calls, gives
-    /// executing tools `grace` again, and ends every subscription. What is unfinished resumes at the next start.
+    /// Refuses new messages, holds tool calls that have not begun, and gives runs `grace` to finish. Then it drops
+    /// their model calls, gives executing tools `grace` again, and ends every subscription. What is unfinished
+    /// resumes at the next start.
     pub async fn shutdown(&self, grace: Duration) {
         let Shared { users, actors, draining, stopping, .. } = &*self.0;
         draining.store(true, SeqCst);
@@ -206,7 +229,8 @@ impl Shared {
     }
 
     pub(crate) fn now(&self) -> u64 {
-        (self.settings.clock)()
+        let system = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        self.settings.clock.as_ref().map_or_else(system, ManualClock::now)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 use throughline_core::{
     Accepted, ConversationId, Message, MessageId, Refusal, RefusalCode, Role, SendMessage, SendStatus, ToolSpec,
-    UserMessage, check_chosen_id,
+    UserMessage, check_chosen_id, json_values,
 };
 use throughline_store::Receipt;
 
@@ -14,6 +14,9 @@ use crate::{
     actor::{self, Command, NewRun},
     runtime::{new_id, store_refusal},
 };
+
+/// They stay in memory with their message, where a few MiB of short values would take forty times that.
+const MAX_JSON_VALUES: usize = 50_000;
 
 impl Runtime {
     /// Adds a user's message to a conversation, which the first creates, and has the agent answer it.
@@ -37,6 +40,11 @@ impl Runtime {
         let (conversation_id, message_id) = (message.conversation_id.clone(), message.message_id.clone());
         conversation_id.iter().try_for_each(|id| check_chosen_id("conversationId", id))?;
         message_id.iter().try_for_each(|id| check_chosen_id("messageId", id))?;
+        if message.meta.iter().chain(&message.context).map(json_values).sum::<usize>() > MAX_JSON_VALUES {
+            return Err(
+                RefusalCode::TooLarge.because(format!("`meta` and `context` can hold {MAX_JSON_VALUES} JSON values"))
+            );
+        }
         let digest = short_digest(&message.content);
 
         // A repeat is always refused, by the store if by nothing before it, so only a refusal needs the look-up.
@@ -57,6 +65,18 @@ impl Runtime {
         }
     }
 
+    pub(crate) async fn new_run(
+        &self,
+        caller: &Caller,
+        id: &ConversationId,
+        named: Option<String>,
+    ) -> Result<NewRun, Refusal> {
+        self.check_ready()?;
+        let run = NewRun::new(caller, named);
+        let Some(choose) = &self.0.settings.chooser else { return Ok(run) };
+        Ok(run.chosen(choose(caller.clone(), id.clone()).await?))
+    }
+
     async fn send_once(
         &self,
         caller: &Caller,
@@ -64,10 +84,12 @@ impl Runtime {
         tools: Vec<ToolSpec>,
         digest: Vec<u8>,
     ) -> Result<Accepted, Refusal> {
-        self.check_ready()?;
         let message_id = send.message_id.unwrap_or_else(|| format!("msg_{}", new_id()).into());
         let conversation_id = send.conversation_id.unwrap_or_else(|| derive_conversation_id(caller, &message_id));
-        let run = NewRun::new(caller, send.agent).with_client_tools(tools.into_iter().map(Arc::new).collect());
+        let run = self
+            .new_run(caller, &conversation_id, send.agent)
+            .await?
+            .with_client_tools(tools.into_iter().map(Arc::new).collect());
         let receipt = Receipt { message_id: message_id.clone(), run_id: run.id.clone(), digest };
         let message = Message { meta: send.meta, ..Message::new(message_id, Role::User, send.content, self.0.now()) };
         let input = UserMessage { message: message.into(), context: send.context.map(Arc::new) };

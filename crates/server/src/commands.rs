@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[rustfmt::skip]
-pub(crate) static COMMANDS: LazyLock<[Command; 16]> = LazyLock::new(|| [
+pub(crate) static COMMANDS: LazyLock<[Command; 18]> = LazyLock::new(|| [
     command("send_message", "POST /messages", 202, "Send a message, and have the agent answer it",
         async |to: Call, body| to.runtime.send(&to.caller, body).await),
     command("me", "GET /me", 200, "Who the caller is, and the agents that they may name",
@@ -26,6 +26,10 @@ pub(crate) static COMMANDS: LazyLock<[Command; 16]> = LazyLock::new(|| [
         async |to: Call, Empty {}| to.runtime.snapshot(&to.caller, &to.id).await),
     command("messages", "GET /conversations/{conversationId}/messages", 200, "A page of messages, oldest first",
         async |to: Call, query| to.runtime.messages(&to.caller, &to.id, query).await),
+    command("files", "GET /conversations/{conversationId}/files", 200, "List the files that the agent can have made",
+        async |to: Call, Empty {}| to.runtime.files(&to.caller, &to.id).await),
+    command("file", "GET /conversations/{conversationId}/file", 200, "A file's text",
+        async |to: Call, query| to.runtime.file(&to.caller, &to.id, query).await),
     command("rename", "PATCH /conversations/{conversationId}", 204, "Set a conversation's title",
         async |to: Call, body| done(to.runtime.rename(&to.caller, &to.id, body).await)),
     command("delete", "DELETE /conversations/{conversationId}", 204, "End any run, and remove the conversation",

@@ -30,8 +30,12 @@ pub(crate) fn object(request: Value) -> Result<JsonObject, Refusal> {
 pub(crate) fn query(uri: &Uri) -> JsonObject {
     let pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let typed = pairs.filter(|(_, value)| !value.is_empty()).map(|(name, value)| {
-        let number = value.parse::<u64>().ok().filter(|_| name == "limit");
-        (name.into_owned(), number.map_or_else(|| value.into(), Value::from))
+        let typed = match &*name {
+            "limit" => value.parse::<u64>().ok().map(Value::from),
+            "shared" => value.parse::<bool>().ok().map(Value::from),
+            _ => None,
+        };
+        (name.into_owned(), typed.unwrap_or_else(|| value.into()))
     });
     typed.collect()
 }

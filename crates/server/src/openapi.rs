@@ -34,7 +34,7 @@ fn document() -> Value {
         add(&command.method, format!("/v1{}", command.path), describe_command(command, &mut requests, &mut responses));
     }
     for route in transport::routes() {
-        add(&route.method, format!("/v1{}", route.path), describe_route(&route));
+        add(&route.method, format!("/v1{}", route.path.replace("{*", "{")), describe_route(&route));
     }
     for (path, summary) in
         [("/healthz", "The process is up"), ("/readyz", "It takes runs"), ("/openapi.json", "This document")]
@@ -69,7 +69,9 @@ fn describe_command(command: &Command, requests: &mut SchemaGenerator, responses
     let request = (command.request)(requests).to_value();
     if command.method == Method::GET {
         let fields = request["properties"].as_object().into_iter().flatten();
-        operation["parameters"] = fields.map(|(name, schema)| query_parameter(name, schema.clone())).collect();
+        let is_required = |name: &str| request["required"].as_array().is_some_and(|names| names.contains(&name.into()));
+        operation["parameters"] =
+            fields.map(|(name, schema)| query_parameter(name, schema.clone(), is_required(name))).collect();
     } else if command.method != Method::DELETE {
         let required = request["required"].is_array();
         operation["requestBody"] =
@@ -83,11 +85,12 @@ fn describe_route(route: &Route) -> Value {
     let (status, answer) = match route.exchange {
         Exchange::Socket => ("101", json!({ "description": "A WebSocket" })),
         Exchange::Stream => ("200", body("text/event-stream", json!({ "type": "string" }))),
+        Exchange::Text => ("200", body("text/plain", json!({ "type": "string" }))),
         Exchange::Json => ("200", body("application/json", json!({}))),
     };
     let mut operation = operation(route.name, route.summary, status, answer);
     operation["parameters"] =
-        route.query.iter().map(|name| query_parameter(name, json!({ "type": "string" }))).collect();
+        route.query.iter().map(|name| query_parameter(name, json!({ "type": "string" }), false)).collect();
     if route.method == Method::POST {
         operation["requestBody"] =
             json!({ "required": true, "content": { "application/json": { "schema": { "type": "object" } } } });
@@ -101,9 +104,9 @@ fn operation(name: &str, summary: &str, status: &str, answer: Value) -> Value {
 }
 
 /// A query has no null: a parameter is left out instead.
-fn query_parameter(name: &str, mut schema: Value) -> Value {
+fn query_parameter(name: &str, mut schema: Value, required: bool) -> Value {
     if let Some(kind) = schema["type"].get(0) {
         schema["type"] = kind.clone();
     }
-    json!({ "name": name, "in": "query", "schema": schema })
+    json!({ "name": name, "in": "query", "required": required, "schema": schema })
 }

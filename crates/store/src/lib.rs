@@ -1,5 +1,6 @@
 //! Where conversations are kept: an append-only log of records for each.
 
+mod files;
 mod sqlite;
 
 use std::ops::Range;
@@ -9,7 +10,10 @@ use throughline_core::{
     ConversationId, ConversationKey, ConversationSummary, Head, MessageId, Position, Record, RunId, UserId,
 };
 
-pub use self::sqlite::{OpenError, SqliteStore};
+pub use self::{
+    files::{FileStore, FileWrite, Folder, WriteRefusal},
+    sqlite::{OpenError, SqliteStore},
+};
 
 /// Durable storage for conversation logs. A write that returns `Ok` survives a crash and a power cut.
 #[async_trait]
@@ -42,11 +46,14 @@ pub trait Store: Send + Sync + 'static {
         limit: usize,
     ) -> Result<Vec<ConversationSummary>, StoreError>;
 
-    /// Removes a conversation with all its records and receipts.
+    /// Removes a conversation with its records, receipts, files and sub-agents' conversations.
     async fn delete(&self, key: &ConversationKey) -> Result<(), StoreError>;
 
-    /// The conversations whose [`Head::unfinished`] is set.
+    /// The conversations whose [`Head::unfinished`] is set. Here and in the list, sub-agents' are left out.
     async fn unfinished(&self) -> Result<Vec<ConversationKey>, StoreError>;
+
+    /// The files.
+    fn files(&self) -> &dyn FileStore;
 }
 
 /// What [`Conversation::restore`](throughline_core::Conversation::restore) needs.

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use throughline::{
-    Context, Middleware, ModelRequest, Refusal, RefusalCode, RunError, Tool, ToolContext, ToolError, async_trait,
+    Context, EndRun, Middleware, ModelRequest, Refusal, RefusalCode, Tool, ToolContext, ToolError, async_trait,
     untrusted,
 };
 
@@ -57,7 +57,7 @@ impl Middleware for OpenOrder {
         context.update_state(move |open: &mut Option<u64>| *open = Some(order_id)).await
     }
 
-    async fn before_model(&self, context: &Context, request: &mut ModelRequest) -> Result<(), RunError> {
+    async fn before_model(&self, context: &Context, request: &mut ModelRequest) -> Result<(), EndRun> {
         let from_message = || OrderId::deserialize(context.client_context()?).ok().map(|sent| sent.order_id);
         if let Some(id) = context.state::<Option<u64>>().await?.or_else(from_message) {
             request.add_system(&untrusted("open_order", &json!({ "orderId": id })));

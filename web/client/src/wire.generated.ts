@@ -374,6 +374,49 @@ middleware: string,
 data: JsonValue, };
 
 /**
+ * A file.
+ */
+export type FileContent = {
+/**
+ * Its path.
+ */
+path: string,
+/**
+ * Its text.
+ */
+content: string, };
+
+/**
+ * A file's line in a list.
+ */
+export type FileEntry = {
+/**
+ * Its path, with `/` between folders and none at the start.
+ */
+path: string,
+/**
+ * Its size in bytes.
+ */
+size: number,
+/**
+ * When it was last written, in epoch milliseconds.
+ */
+updatedAt: number,
+/**
+ * Whether the user's conversations share it.
+ */
+shared: boolean, };
+
+/**
+ * The files that a conversation's agent can have made.
+ */
+export type FileList = {
+/**
+ * The conversation's own, and then those that its user's conversations share.
+ */
+files: Array<FileEntry>, };
+
+/**
  * Why a reply ended.
  */
 export type Finish = "stop" | "tool_calls" | "length" | "content_filter" | "cancelled" | "error";
@@ -397,7 +440,15 @@ kind: string,
 /**
  * The allowed decisions, the question, or the tool's own payload.
  */
-data: JsonValue, };
+data: JsonValue,
+/**
+ * If a sub-agent made the call: the call in this conversation that it works for.
+ */
+parentCallId?: CallId,
+/**
+ * That sub-agent's name.
+ */
+agent?: string, };
 
 /**
  * Who the token says the caller is, and what they can talk to.
@@ -647,7 +698,7 @@ message: Message, };
 /**
  * The stable name of a refusal's cause.
  */
-export type RefusalCode = "malformed" | "unauthorized" | "forbidden_origin" | "not_found" | "unknown_conversation" | "unknown_message" | "unknown_call" | "method_not_allowed" | "request_timeout" | "busy" | "message_id_reused" | "already_decided" | "wrong_state" | "too_large" | "invalid_value" | "limit_reached" | "unavailable" | "outcome_unknown";
+export type RefusalCode = "malformed" | "unauthorized" | "forbidden_origin" | "not_found" | "unknown_conversation" | "unknown_message" | "unknown_call" | "unknown_file" | "method_not_allowed" | "request_timeout" | "busy" | "message_id_reused" | "already_decided" | "wrong_state" | "too_large" | "invalid_value" | "limit_reached" | "unavailable" | "outcome_unknown";
 
 /**
  * A new title.

@@ -1,15 +1,13 @@
 //! Decisions about tool calls: who may start one, and how each gets exactly one result.
 
-use serde_json::Value;
-
 use super::{
     Effect, Returned, ToolOutcome,
-    run::{Phase, Progress, Run},
+    run::{Ending, Phase, Progress, Run},
     transition::Transition,
 };
 use crate::{
-    Answer, CallChange, CallId, CallStatus, Claim, Decision, DecisionKind, Hold, Message, Record, Refusal, RefusalCode,
-    Role, Runner, ToolCall, ToolProgress,
+    CallChange, CallId, CallStatus, Claim, Hold, Message, Record, Refusal, RefusalCode, Role, Runner, ToolCall,
+    ToolProgress,
 };
 
 const MAY_HAVE_TAKEN_EFFECT: &str = "Its outcome is unknown: it may or may not have taken effect.";
@@ -20,6 +18,7 @@ pub(super) enum Closing {
     Stopped,
     NewMessage,
     RunFailed,
+    Halted,
 }
 
 impl Closing {
@@ -27,13 +26,14 @@ impl Closing {
         let cause = match self {
             Self::Stopped => "the user stopped the run",
             Self::NewMessage => "the user sent a new message instead",
+            Self::Halted => "the run was halted",
             Self::RunFailed => "the run failed",
         };
         match phase {
             Phase::Started | Phase::Claimed { .. } => {
                 format!("The call was cancelled while it ran, because {cause}. {MAY_HAVE_TAKEN_EFFECT}")
             }
-            Phase::Held(hold) if matches!(**hold, Hold::Custom(_)) => {
+            Phase::Held(hold) if matches!(**hold, Hold::Custom(_) | Hold::Delegated(_)) => {
                 format!("The call was cancelled while it waited for the user, because {cause}.")
             }
             _ => format!("The call was cancelled and did not run, because {cause}."),
@@ -42,60 +42,6 @@ impl Closing {
 }
 
 impl Transition<'_> {
-    pub(super) fn take_decision(&mut self, decision: Decision) -> Result<(), Refusal> {
-        let (call, hold) = self.held_call(&decision.call_id)?;
-        let Hold::Approval(allowed) = hold else {
-            return Err(RefusalCode::WrongState.because("this call waits for an answer, not a decision"));
-        };
-        let checked = match (decision.decision, &decision.arguments) {
-            (kind, _) if !allowed.contains(&kind) => Err("this decision is not one of `allowedDecisions`".into()),
-            (DecisionKind::Edit, Some(Value::Object(edited))) => (self.environment.check_arguments)(&call.name, edited),
-            (DecisionKind::Edit, _) => Err("`edit` needs `arguments`, a JSON object".into()),
-            (_, Some(_)) => Err("`arguments` go only with `edit`".into()),
-            (_, None) => Ok(()),
-        };
-        checked.map_err(|fault: String| RefusalCode::InvalidValue.because(fault))?;
-
-        let id = decision.call_id.clone();
-        let reason = decision.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
-        let rejection = (decision.decision == DecisionKind::Reject).then(|| match reason {
-            Some(reason) => format!("The user rejected this call, so it did not run. Their reason: {reason}"),
-            None => "The user rejected this call, so it did not run.".to_owned(),
-        });
-        self.record(Record::Call(id.clone(), CallChange::Decided(decision)));
-        if let Some(rejection) = rejection {
-            self.end_call(&id, CallStatus::Rejected, rejection);
-        }
-        self.advance();
-        Ok(())
-    }
-
-    pub(super) fn take_answer(&mut self, answer: Answer) -> Result<(), Refusal> {
-        let has_words = answer.selected.is_some() || answer.text.is_some();
-        let ending = match self.held_call(&answer.call_id)?.1 {
-            Hold::Approval(_) => {
-                return Err(RefusalCode::WrongState.because("this call waits for a decision, not an answer"));
-            }
-            Hold::Question(question) => Some((CallStatus::Completed, question.result_of(&answer)?)),
-            Hold::Custom(_)
-                if has_words || if answer.is_skip() { answer.has_data() } else { answer.data.is_none() } =>
-            {
-                return Err(RefusalCode::InvalidValue.because("a custom interrupt takes either `data` or `skip`"));
-            }
-            Hold::Custom(_) if answer.is_skip() => {
-                Some((CallStatus::Rejected, "The user declined to answer, so the call did not finish.".to_owned()))
-            }
-            Hold::Custom(_) => None,
-        };
-        let id = answer.call_id.clone();
-        self.record(Record::Call(id.clone(), CallChange::Answered(answer)));
-        if let Some((status, result)) = ending {
-            self.end_call(&id, status, result);
-        }
-        self.advance();
-        Ok(())
-    }
-
     pub(super) fn claim(&mut self, Claim { call_id, claimant }: Claim) -> Result<(), Refusal> {
         let (_, progress) = self.open_call(&call_id)?;
         match (&progress.phase, progress.runner) {
@@ -131,17 +77,25 @@ impl Transition<'_> {
         if let Some(text) = display_text {
             self.record(Record::Call(id.clone(), CallChange::Described(text)));
         }
-        let superseded = self.state.run.as_ref().is_some_and(|run| run.superseded);
         match outcome {
             ToolOutcome::Completed(result) => self.end_call(id, CallStatus::Completed, result),
             ToolOutcome::Failed(error) => self.end_call(id, CallStatus::Failed, error),
             ToolOutcome::Paused(payload) => {
-                self.record(Record::Call(id.clone(), CallChange::Held(Hold::Custom(payload))));
-                if superseded {
-                    self.close_unstarted_calls();
-                }
+                self.record(Record::Call(id.clone(), CallChange::Held(Hold::Custom(payload))))
+            }
+            ToolOutcome::Delegated(waits) => {
+                self.record(Record::Call(id.clone(), CallChange::Held(Hold::Delegated(waits))))
+            }
+            ToolOutcome::Halted(message) => {
+                self.end_call(
+                    id,
+                    CallStatus::Completed,
+                    if message.is_empty() { "Done.".into() } else { message.clone() },
+                );
+                self.record(Record::RunHalted(message));
             }
         }
+        self.close_calls_of_ending_run();
         self.advance();
     }
 
@@ -166,7 +120,7 @@ impl Transition<'_> {
             // It must have been safe to repeat when it began, and still be.
             if progress.runner == (Runner::Server { idempotent: true }) && (self.environment.is_idempotent)(&call.name)
             {
-                self.effects.push(Effect::RunTool(call.into(), progress.resumed));
+                self.effects.push(Effect::RunTool(call.into(), progress.resumption));
             } else {
                 let error = format!("The server stopped while the call ran. {MAY_HAVE_TAKEN_EFFECT}");
                 self.end_call(&call.call_id, CallStatus::Failed, error);
@@ -187,7 +141,7 @@ impl Transition<'_> {
                 Runner::Server { .. } => {
                     self.record(Record::Call(id, CallChange::Started));
                     let call = ToolCall { status: CallStatus::Executing, ..call };
-                    self.effects.push(Effect::RunTool(call.into(), progress.resumed));
+                    self.effects.push(Effect::RunTool(call.into(), progress.resumption));
                 }
                 Runner::Browser { timeout_millis } => {
                     let deadline = self.environment.now.saturating_add(timeout_millis);
@@ -202,9 +156,14 @@ impl Transition<'_> {
         self.close_calls(closing, |phase| *phase != Phase::Ended);
     }
 
-    pub(super) fn close_unstarted_calls(&mut self) {
-        let unstarted = |phase: &Phase| matches!(phase, Phase::Ready | Phase::Held(_) | Phase::Offered { .. });
-        self.close_calls(Closing::NewMessage, unstarted);
+    /// A run that is ending waits only for calls that are executing, since they may be half done.
+    pub(super) fn close_calls_of_ending_run(&mut self) {
+        let closing = match self.state.run.as_ref().and_then(|run| run.ending.as_ref()) {
+            Some(Ending::Superseded) => Closing::NewMessage,
+            Some(Ending::Halted(_)) => Closing::Halted,
+            None => return,
+        };
+        self.close_calls(closing, |phase| matches!(phase, Phase::Ready | Phase::Held(_) | Phase::Offered { .. }));
     }
 
     pub(super) fn end_call(&mut self, id: &CallId, status: CallStatus, result: String) {
@@ -224,7 +183,7 @@ impl Transition<'_> {
         calls.map(|(call, progress)| (call.clone(), progress.clone())).collect()
     }
 
-    fn open_call(&self, id: &CallId) -> Result<(&ToolCall, &Progress), Refusal> {
+    pub(super) fn open_call(&self, id: &CallId) -> Result<(&ToolCall, &Progress), Refusal> {
         let current = self.state.run.as_ref().and_then(|run| run.call(id));
         current.filter(|(_, progress)| progress.phase != Phase::Ended).ok_or_else(|| match self.transcript.call(id) {
             Some(_) => RefusalCode::AlreadyDecided.because("this call has ended"),
@@ -234,13 +193,6 @@ impl Transition<'_> {
 
     fn executing_call(&self, id: &CallId) -> Option<&ToolCall> {
         self.state.run.as_ref()?.call(id).map(|(call, _)| call).filter(|call| call.status == CallStatus::Executing)
-    }
-
-    fn held_call(&self, id: &CallId) -> Result<(&ToolCall, &Hold), Refusal> {
-        match self.open_call(id)? {
-            (call, Progress { phase: Phase::Held(hold), .. }) => Ok((call, hold)),
-            _ => Err(RefusalCode::AlreadyDecided.because("this call does not wait for a person")),
-        }
     }
 }
 

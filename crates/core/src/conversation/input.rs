@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::{
-    Answer, CallId, Claim, Decision, DecisionKind, Draft, Event, Head, JsonObject, Question, Record, RunError, RunId,
-    RunSpec, Runner, Submission, ToolCall, ToolProgress, WhenBusy,
+    Answer, CallId, Claim, Decision, DecisionKind, Draft, Event, Head, JsonObject, Position, Question, Record,
+    RunError, RunId, RunSpec, Runner, Submission, Todo, ToolCall, ToolProgress, Waits, WhenBusy,
 };
 
 /// A user's command, or news from the model, a tool or the clock.
@@ -32,8 +32,21 @@ pub enum Input {
     BrowserReturned(Returned),
     /// A middleware's new state.
     SetState(String, Arc<Value>),
-    /// The draft is whole. There is one review for each of its calls, in their order.
-    Replied(Vec<Review>),
+    /// A title, for a conversation that has none.
+    SuggestTitle(String),
+    /// A new to-do list.
+    SetTodos(Vec<Todo>),
+    /// What a parent conversation has collected for this one's waits.
+    Respond(Arc<Responses>),
+    /// The draft is whole.
+    Replied {
+        /// One for each of its calls, in their order.
+        reviews: Vec<Review>,
+        /// Whether the run ends here, if there are none.
+        may_finish: bool,
+    },
+    /// A hook ends the run, with this message unless it is empty.
+    Halted(String),
     /// What a tool on the server has to show.
     ToolProgressed(ToolProgress),
     /// A tool on the server is done.
@@ -97,6 +110,10 @@ pub enum ToolOutcome {
     Failed(String),
     /// A payload for a person. The tool runs again with their answer.
     Paused(Value),
+    /// Its sub-agent waits for a person. The tool runs again with their responses.
+    Delegated(Waits),
+    /// The run is to end, with this message unless it is empty.
+    Halted(String),
 }
 
 /// All that a decision depends on besides the conversation and the input.
@@ -109,13 +126,16 @@ pub struct Environment<'a> {
     pub draft: Option<&'a Draft>,
     /// What the user's limits leave room for.
     pub room: Room,
-    /// Checks edited arguments against the named tool's schema.
-    pub check_arguments: &'a dyn Fn(&str, &JsonObject) -> Result<(), String>,
+    /// Checks edited arguments.
+    pub check_arguments: &'a ArgumentCheck<'a>,
     /// Whether the named tool is now declared safe to run again.
     pub is_idempotent: &'a dyn Fn(&str) -> bool,
     /// True during a shutdown. A call that it could leave with an unknown outcome waits for [`Input::Recover`].
     pub is_draining: bool,
 }
+
+/// Takes a sub-agent's name, if the tool is not the conversation's own, the tool's name, and the arguments.
+pub type ArgumentCheck<'a> = dyn Fn(Option<&str>, &str, &JsonObject) -> Result<(), String> + 'a;
 
 /// What a user's limits leave room for.
 #[derive(Clone, Copy, Debug)]
@@ -151,7 +171,7 @@ pub enum Effect {
     /// Start a new draft, and answer with [`Input::Replied`] or [`Input::Failed`].
     CallModel,
     /// Run a tool, and answer with [`Input::ToolReturned`].
-    RunTool(Box<ToolCall>, Option<Arc<Resumed>>),
+    RunTool(Box<ToolCall>, Resumption),
 }
 
 /// Why a tool that paused is run again.
@@ -161,4 +181,24 @@ pub struct Resumed {
     pub payload: Value,
     /// What the person's client answered. It is untrusted.
     pub data: Value,
+}
+
+/// What a tool that is run again has been waiting for. On its first run it has neither.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Resumption {
+    /// Its last pause of its own, with the answer.
+    pub resumed: Option<Arc<Resumed>>,
+    /// The responses to its sub-agent's last waits.
+    pub responses: Option<Arc<Responses>>,
+}
+
+/// A response to each of a sub-agent's waits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Responses {
+    /// The [`Waits::at`] that they are for.
+    pub to: Position,
+    /// The decisions.
+    pub decisions: Vec<Decision>,
+    /// The answers.
+    pub answers: Vec<Answer>,
 }

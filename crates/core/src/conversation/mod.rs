@@ -5,6 +5,8 @@
 
 mod calls;
 mod input;
+mod prompts;
+mod responses;
 mod run;
 mod runs;
 mod state;
@@ -14,13 +16,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::input::{Effect, Environment, Gate, Input, Resumed, Returned, Review, Room, Step, ToolOutcome};
+pub use self::input::{
+    ArgumentCheck, Effect, Environment, Gate, Input, Responses, Resumed, Resumption, Returned, Review, Room, Step,
+    ToolOutcome,
+};
 use self::{
     run::{Phase, Run},
     state::State,
     transition::Transition,
 };
-use crate::{Position, Record, Refusal, RunSpec, Session, Status, Transcript, page::newest_in_snapshot};
+use crate::{Position, Record, Refusal, RunSpec, Runner, Session, Status, Transcript, Waits, page::newest_in_snapshot};
 
 /// A conversation, as its log has made it.
 #[derive(Clone, Debug, Default)]
@@ -82,6 +87,7 @@ impl Conversation {
             // A log begins with its first run's start and then its first message.
             has_more: older > 0 || self.loaded_from > 1,
             queued: self.state.queued(),
+            todos: self.state.todos.to_vec(),
             usage: self.state.usage,
             ..Session::default()
         };
@@ -94,14 +100,24 @@ impl Conversation {
         &self.transcript
     }
 
-    /// Whether the transcript reaches back to the first message.
-    pub fn has_whole_transcript(&self) -> bool {
-        self.loaded_from == 0
+    /// Where the part of the log that the transcript covers begins.
+    pub fn loaded_from(&self) -> Position {
+        self.loaded_from
     }
 
-    /// Replaces the transcript with one made from the whole log.
-    pub fn set_whole_transcript(&mut self, transcript: Transcript) {
-        (self.transcript, self.loaded_from) = (transcript, 0);
+    /// Replaces the transcript with one made from the log from `start` on.
+    pub fn set_transcript(&mut self, start: Position, transcript: Transcript) {
+        (self.loaded_from, self.transcript) = (start, transcript);
+    }
+
+    /// The title, if there is one.
+    pub fn title(&self) -> Option<&str> {
+        self.state.title.as_deref()
+    }
+
+    /// What the run waits for, once it has nothing left to do but wait for a person.
+    pub fn waits(&self) -> Option<Waits> {
+        self.state.waits()
     }
 
     /// How many records the log has. A conversation with none does not exist yet.
@@ -109,9 +125,10 @@ impl Conversation {
         self.state.length
     }
 
-    /// Whether a tool is executing on the server.
+    /// Whether a tool is executing on the server that a cut would leave with an unknown outcome.
     pub fn is_running_tools(&self) -> bool {
-        self.state.run.iter().flat_map(Run::calls).any(|(_, progress)| progress.phase == Phase::Started)
+        let mut calls = self.state.run.iter().flat_map(Run::calls);
+        calls.any(|(_, call)| call.phase == Phase::Started && call.runner == Runner::Server { idempotent: false })
     }
 
     /// The current run, or else the last.

@@ -2,31 +2,35 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::Value;
 
-use super::Resumed;
-use crate::{
-    Answer, BrowserCall, CallChange, CallId, Decision, Hold, Interrupt, Message, PendingQuestion, PendingTool, Prompts,
-    Record, Runner, ToolCall,
-};
+use super::{Responses, Resumed, Resumption};
+use crate::{Answer, CallChange, CallId, Decision, Hold, Message, Record, Runner, ToolCall, Waits};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Run {
     /// How many replies the model has given.
     pub(super) steps: u32,
-    pub(super) superseded: bool,
+    pub(super) ending: Option<Ending>,
     pub(super) reply: Option<Arc<Message>>,
     /// One for each of the reply's calls, in their order.
     progress: Vec<Progress>,
-    decisions: Vec<Decision>,
-    answers: Vec<Answer>,
+    pub(super) decisions: Vec<Decision>,
+    pub(super) answers: Vec<Answer>,
+}
+
+/// Why a run ends once its executing calls have, without going back to the model.
+#[derive(Clone, Debug)]
+pub(super) enum Ending {
+    Superseded,
+    Halted(String),
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Progress {
     pub(super) runner: Runner,
     pub(super) phase: Phase,
-    pub(super) resumed: Option<Arc<Resumed>>,
+    pub(super) resumption: Resumption,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,9 +52,10 @@ pub(super) enum Phase {
 impl Run {
     pub(super) fn apply(&mut self, record: &Record) {
         match record {
-            Record::RunSuperseded => self.superseded = true,
+            Record::RunSuperseded => self.ending = Some(Ending::Superseded),
+            Record::RunHalted(message) => _ = self.ending.get_or_insert(Ending::Halted(message.clone())),
             Record::Reply { message, private } => {
-                let ready = |runner| Progress { runner, phase: Phase::Ready, resumed: None };
+                let ready = |runner| Progress { runner, phase: Phase::Ready, resumption: Resumption::default() };
                 *self = Self {
                     steps: self.steps + 1,
                     reply: Some(message.clone()),
@@ -93,48 +98,6 @@ impl Run {
         self.progress.iter().filter_map(|call| call.phase.deadline()).min()
     }
 
-    pub(super) fn prompts(&self) -> Prompts {
-        let mut prompts = Prompts::default();
-        if !self.has_open_calls() {
-            return prompts;
-        }
-        for (call, progress) in self.calls() {
-            let (call_id, name) = (|| call.call_id.clone(), || call.name.clone());
-            let hold = match &progress.phase {
-                Phase::Held(hold) => hold,
-                Phase::Offered { .. } => {
-                    let arguments = call.arguments.clone();
-                    prompts.browser_calls.push(BrowserCall { call_id: call_id(), name: name(), arguments });
-                    continue;
-                }
-                _ => continue,
-            };
-            let (kind, data) = match &**hold {
-                Hold::Approval(allowed) => {
-                    prompts.pending_tools.push(PendingTool {
-                        call_id: call_id(),
-                        name: name(),
-                        arguments: call.arguments.clone(),
-                        allowed_decisions: allowed.clone(),
-                    });
-                    ("approval", json!({ "allowedDecisions": allowed }))
-                }
-                Hold::Question(question) => {
-                    let pending = PendingQuestion { call_id: call_id(), question: question.clone() };
-                    match prompts.pending_question {
-                        None => prompts.pending_question = Some(pending),
-                        Some(_) => prompts.remaining_questions.push(pending),
-                    }
-                    ("question", json!(question))
-                }
-                Hold::Custom(payload) => ("custom", payload.clone()),
-            };
-            let interrupt = Interrupt { call_id: call_id(), name: name(), kind: kind.into(), data };
-            prompts.interrupt_data.get_or_insert_default().push(interrupt);
-        }
-        Prompts { decisions: self.decisions.clone(), answers: self.answers.clone(), ..prompts }
-    }
-
     fn any(&self, test: impl Fn(&Phase) -> bool) -> bool {
         self.progress.iter().any(|call| test(&call.phase))
     }
@@ -144,25 +107,25 @@ impl Run {
         if let Some(call) = self.reply.as_mut().and_then(|reply| Message::call_mut(reply, id)) {
             change.apply_to(call);
         }
-        let progress = &mut self.progress[index];
-        progress.phase = match change {
+        self.progress[index].phase = match change {
             CallChange::Held(hold) => {
-                // A tool can pause more than once, and its earlier answer is not the answer to this.
+                let phase = Phase::Held(Arc::new(hold.clone()));
+                // A tool can pause more than once, and an earlier response is no response to this.
+                let waits = phase.delegated().into_iter().flat_map(|waits| &waits.calls).map(|wait| &wait.call_id);
+                for wait in waits {
+                    self.decisions.retain(|decision| decision.call_id != *wait);
+                    self.answers.retain(|answer| answer.call_id != *wait);
+                }
                 self.answers.retain(|answer| answer.call_id != *id);
-                Phase::Held(Arc::new(hold.clone()))
+                phase
             }
             CallChange::Decided(decision) => {
                 self.decisions.push(decision.clone());
-                Phase::Ready
+                self.after_response(index, None)
             }
             CallChange::Answered(answer) => {
                 self.answers.push(answer.clone());
-                if let (Phase::Held(hold), Some(data)) = (&progress.phase, &answer.data)
-                    && let Hold::Custom(payload) = &**hold
-                {
-                    progress.resumed = Some(Arc::new(Resumed { payload: payload.clone(), data: data.clone() }));
-                }
-                Phase::Ready
+                self.after_response(index, answer.data.as_ref())
             }
             CallChange::Started => Phase::Started,
             &CallChange::Offered { deadline } => Phase::Offered { deadline },
@@ -173,9 +136,34 @@ impl Run {
             CallChange::Described(_) => return,
         };
     }
+
+    /// A call is ready once it has all that it waited for, which its tool then gets.
+    fn after_response(&mut self, index: usize, data: Option<&Value>) -> Phase {
+        let Phase::Held(hold) = self.progress[index].phase.clone() else { return Phase::Ready };
+        match (&*hold, data) {
+            (Hold::Custom(payload), Some(data)) => {
+                self.progress[index].resumption.resumed =
+                    Some(Resumed { payload: payload.clone(), data: data.clone() }.into());
+            }
+            (Hold::Delegated(waits), _) if waits.calls.iter().all(|wait| self.has_response_to(&wait.call_id)) => {
+                let is_for = |id: &CallId| waits.calls.iter().any(|wait| wait.call_id == *id);
+                let decisions = self.decisions.iter().filter(|made| is_for(&made.call_id)).cloned().collect();
+                let answers = self.answers.iter().filter(|given| is_for(&given.call_id)).cloned().collect();
+                self.progress[index].resumption.responses = Some(Responses { to: waits.at, decisions, answers }.into());
+            }
+            (Hold::Delegated(_), _) => return Phase::Held(hold),
+            _ => {}
+        }
+        Phase::Ready
+    }
 }
 
 impl Phase {
+    pub(super) fn delegated(&self) -> Option<&Waits> {
+        let Self::Held(hold) = self else { return None };
+        if let Hold::Delegated(waits) = &**hold { Some(waits) } else { None }
+    }
+
     pub(super) fn deadline(&self) -> Option<u64> {
         match self {
             Self::Offered { deadline } | Self::Claimed { deadline, .. } => Some(*deadline),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Effect, Gate, Review, calls::Closing, transition::Transition};
+use super::{Effect, Gate, Review, calls::Closing, run::Ending, transition::Transition};
 use crate::{
     CallChange, CallData, CallStatus, Draft, Event, Finish, Hold, Message, Outcome, Record, Refusal, RefusalCode,
     ReplyData, Role, RunError, RunId, RunSpec, Submission, UserMessage, WhenBusy,
@@ -67,7 +67,13 @@ impl Transition<'_> {
         self.stop_run(Outcome::Failed(error), Closing::RunFailed);
     }
 
-    pub(super) fn replied(&mut self, reviews: Vec<Review>) {
+    pub(super) fn halt(&mut self, message: String) {
+        if self.drop_work(Finish::Stop, Closing::Halted) {
+            self.complete_with(message);
+        }
+    }
+
+    pub(super) fn replied(&mut self, reviews: Vec<Review>, may_finish: bool) {
         let Some(draft) = self.environment.draft else { return };
         let (mut calls, mut data, mut gates) = (Vec::new(), Vec::new(), Vec::new());
         for (written, review) in draft.written_calls().into_iter().zip(reviews) {
@@ -82,7 +88,7 @@ impl Transition<'_> {
         self.events.push(Event::StreamingComplete { stream_id: draft.id().clone(), completed: true, saved: true });
         let private = ReplyData { calls: data, opaque: draft.opaque().to_vec() };
         self.save_reply(draft, Some((draft.finished(calls, self.now()), private)));
-        if gates.is_empty() {
+        if gates.is_empty() && may_finish {
             return self.record(Record::RunEnded(Outcome::Completed));
         }
         for (id, gate) in gates {
@@ -102,8 +108,11 @@ impl Transition<'_> {
         if run.has_open_calls() {
             return;
         }
-        if run.superseded {
-            self.record(Record::RunEnded(Outcome::Cancelled));
+        if let Some(ending) = run.ending.clone() {
+            match ending {
+                Ending::Superseded => self.record(Record::RunEnded(Outcome::Cancelled)),
+                Ending::Halted(message) => self.complete_with(message),
+            }
         } else if run.steps >= spec.max_steps {
             let message = format!("The agent was stopped after {} model calls, its limit for one run.", run.steps);
             self.record(Record::RunEnded(Outcome::Failed(RunError::new("max_steps", message))));
@@ -128,24 +137,42 @@ impl Transition<'_> {
     /// The user has typed instead of answering. Executing calls may finish, since they may be half done.
     fn supersede(&mut self) {
         self.record(Record::RunSuperseded);
-        self.close_unstarted_calls();
+        self.close_calls_of_ending_run();
         self.finish_step();
     }
 
     fn stop_run(&mut self, outcome: Outcome, closing: Closing) {
+        if self.drop_work(if outcome == Outcome::Cancelled { Finish::Cancelled } else { Finish::Error }, closing) {
+            self.record(Record::RunEnded(outcome));
+        }
+    }
+
+    /// Keeps the words so far and closes the open calls, if there is a run.
+    fn drop_work(&mut self, finish: Finish, closing: Closing) -> bool {
         if self.state.run.is_none() {
-            return;
+            return false;
         }
         self.effects.push(Effect::EndWork);
         if let Some(draft) = self.environment.draft {
-            let finish = if outcome == Outcome::Cancelled { Finish::Cancelled } else { Finish::Error };
             let kept = draft.partial(finish, self.now());
             self.events.extend(draft.cut_short(kept.is_some()));
             let private = ReplyData { calls: Vec::new(), opaque: draft.partial_opaque() };
             self.save_reply(draft, kept.map(|message| (message, private)));
         }
         self.close_open_calls(closing);
-        self.record(Record::RunEnded(outcome));
+        true
+    }
+
+    /// Ends the run with words of the application's. They are streamed first, as clients expect of any reply.
+    fn complete_with(&mut self, message: String) {
+        if !message.trim().is_empty() {
+            let mut draft = Draft::new(format!("msg_{}", (self.environment.new_id)()).into(), usize::MAX);
+            _ = draft.push(message.into(), self.environment.new_id);
+            draft.take_deltas(&mut self.events);
+            self.events.push(Event::StreamingComplete { stream_id: draft.id().clone(), completed: true, saved: true });
+            self.save_reply(&draft, Some((draft.finished(Vec::new(), self.now()), ReplyData::default())));
+        }
+        self.record(Record::RunEnded(Outcome::Completed));
     }
 
     fn save_reply(&mut self, draft: &Draft, reply: Option<(Message, ReplyData)>) {

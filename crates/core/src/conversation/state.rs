@@ -8,7 +8,10 @@ use std::{
 use serde_json::Value;
 
 use super::{Head, run::Run};
-use crate::{Outcome, Position, Prompts, QueuedMessage, Record, RunId, RunSpec, RunState, Status, Submission, Usage};
+use crate::{
+    CallChange, Outcome, Position, Prompts, QueuedMessage, Record, RunId, RunSpec, RunState, Status, Submission, Todo,
+    Usage, Waits,
+};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct State {
@@ -19,6 +22,9 @@ pub(super) struct State {
     outcome: Option<Outcome>,
     pub(super) queue: VecDeque<(Position, Arc<Submission>)>,
     pub(super) title: Option<String>,
+    pub(super) todos: Arc<[Todo]>,
+    /// Where a call last began to wait for a person.
+    held_at: Position,
     pub(super) usage: Usage,
     pub(super) middleware: BTreeMap<String, Arc<Value>>,
     pub(super) updated_at: u64,
@@ -43,7 +49,11 @@ impl State {
             Record::Usage(usage) => self.usage += *usage,
             Record::Titled(title) => self.title = Some(title.clone()),
             Record::StateSet { middleware, state } => _ = self.middleware.insert(middleware.clone(), state.clone()),
-            Record::RunSuperseded | Record::Reply { .. } | Record::Call(..) => {
+            Record::Todos(todos) => self.todos = todos[..].into(),
+            Record::RunSuperseded | Record::RunHalted(_) | Record::Reply { .. } | Record::Call(..) => {
+                if matches!(record, Record::Call(_, CallChange::Held(_))) {
+                    self.held_at = self.length;
+                }
                 if let Some(run) = &mut self.run {
                     run.apply(record);
                 }
@@ -78,6 +88,11 @@ impl State {
             },
             prompts: self.run.as_ref().map_or_else(Prompts::default, Run::prompts),
         }
+    }
+
+    pub(super) fn waits(&self) -> Option<Waits> {
+        let (run, spec) = self.run.as_ref().zip(self.latest_run.as_ref()).filter(|_| !self.is_unfinished())?;
+        Some(Waits { at: self.held_at, calls: run.waits(&spec.agent).map(|(_, wait)| wait).collect() })
     }
 
     pub(super) fn queued(&self) -> Vec<QueuedMessage> {

@@ -49,7 +49,12 @@ impl<'a> Transition<'a> {
                 self.returned(returned);
             }
             Input::SetState(middleware, state) => self.record(Record::StateSet { middleware, state }),
-            Input::Replied(reviews) => self.replied(reviews),
+            Input::SuggestTitle(_) if self.state.title.is_some() => {}
+            Input::SuggestTitle(title) => self.rename(&title)?,
+            Input::SetTodos(todos) => self.record(Record::Todos(todos)),
+            Input::Respond(responses) => self.take_responses(&responses)?,
+            Input::Replied { reviews, may_finish } => self.replied(reviews, may_finish),
+            Input::Halted(message) => self.halt(message),
             Input::ToolProgressed(report) => self.progressed(report),
             Input::ToolReturned(returned) => self.returned(returned),
             Input::Failed(error) => self.fail(error),
@@ -78,6 +83,7 @@ impl<'a> Transition<'a> {
             Record::ReplyRemoved(id) => self.events.push(Event::MessageRemoved { message_id: id.clone() }),
             Record::Usage(usage) => self.events.push(Event::Usage(*usage)),
             Record::Titled(title) => self.events.push(Event::TitleGenerated { title: title.clone() }),
+            Record::Todos(todos) => self.events.push(Event::Todos { todos: todos.clone() }),
             Record::Call(id, change) => self.tell_call(id, change),
             _ => {}
         }
@@ -98,7 +104,9 @@ impl<'a> Transition<'a> {
         let (tell_call, tell_reply, result) = match change {
             CallChange::Held(_) | CallChange::Started | CallChange::Offered { .. } => (true, false, None),
             CallChange::Ended { result, .. } => (true, !run.has_open_calls(), Some(result.content.clone())),
-            CallChange::Decided(Decision { arguments, .. }) => (false, arguments.is_some(), None),
+            CallChange::Decided(Decision { call_id, arguments, .. }) => {
+                (false, call_id == id && arguments.is_some(), None)
+            }
             CallChange::Answered(_) | CallChange::Claimed { .. } | CallChange::Described(_) => (false, false, None),
         };
         self.events.extend(tell_call.then(|| call.update(result)));

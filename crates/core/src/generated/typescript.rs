@@ -17,7 +17,8 @@ fn wire_types_are_fresh() {
     let types = declarations! {
         &Config::new().with_large_int("number"),
         Accepted, AgentEvent, Answer, BrowserCall, BrowserResult, CallDelta, CallId, CallStatus, Cancel, Claim,
-        ConversationId, ConversationPage, ConversationSummary, Decision, DecisionKind, Delta, Event, Finish, Interrupt,
+        ConversationId, ConversationPage, ConversationSummary, Decision, DecisionKind, Delta, Event, FileContent, FileEntry,
+        FileList, Finish, Interrupt,
         Me, Message, MessageId, MessagePage, Notify, PendingQuestion, PendingTool, Problem, Prompts, Question,
         QuestionKind, QuestionOption, QueuedMessage, RefusalCode, Rename, Role, RunError, RunId, RunState, SendMessage,
         SendStatus, Session, Status, Streaming, Todo, TodoStatus, ToolCall, ToolProgress, ToolUpdate, Usage, UserId, WhenBusy,

@@ -5,7 +5,7 @@ use proptest::{
 use serde_json::json;
 
 use crate::{
-    Event, Session, Todo, TodoStatus,
+    Event, Session,
     simulation::{World, actions},
 };
 
@@ -17,9 +17,8 @@ fn reducer_vectors_are_fresh() {
     for _ in 0..16 {
         let mut world = World::default();
         actions(30..50).new_tree(&mut runner).unwrap().current().into_iter().for_each(|action| world.act(action));
-        let todos = vec![Todo { id: "1".into(), content: "Pack".into(), status: TodoStatus::Pending }];
         let custom = Event::Custom { middleware: "notes".into(), data: json!(1) };
-        let events = world.published.into_iter().chain([Event::Todos { todos }, custom, Event::ConversationDeleted]);
+        let events = world.published.into_iter().chain([custom, Event::ConversationDeleted]);
 
         let mut session = Session::default();
         let steps = events.map(|event| {

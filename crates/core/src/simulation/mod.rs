@@ -21,6 +21,8 @@ pub(crate) enum Action {
     StreamCall(&'static str),
     Finish,
     Fail,
+    Halt,
+    SetTodos,
     Decide(usize, DecisionKind),
     Answer(usize),
     Claim(usize),
@@ -47,13 +49,18 @@ pub(crate) fn actions(count: Range<usize>) -> impl Strategy<Value = Vec<Action>>
         piece(Some("free"), "1}"),
     ];
     let tools = vec!["free", "idempotent", "gated", "gated", "ask", "browser", "no such tool"];
-    let outcomes =
-        vec![ToolOutcome::Completed(String::new()), ToolOutcome::Failed("no".into()), ToolOutcome::Paused(json!(1))];
+    let outcomes = vec![
+        ToolOutcome::Completed(String::new()),
+        ToolOutcome::Failed("no".into()),
+        ToolOutcome::Paused(json!(1)),
+        ToolOutcome::Halted("Bye.".into()),
+        ToolOutcome::Delegated(Waits { at: 0, calls: Vec::new() }),
+    ];
     let when_busy = vec![WhenBusy::Queue, WhenBusy::Queue, WhenBusy::Interrupt, WhenBusy::Reject];
     let action = prop_oneof![
         4 => select(when_busy).prop_map(Action::Send),
         1 => (0..4_usize).prop_map(Action::Cancel),
-        2 => select(vec![Action::Retry, Action::Retry, Action::Rename, Action::SetState, Action::Fail]),
+        2 => select(vec![Action::Retry, Action::Retry, Action::Rename, Action::SetState, Action::Fail, Action::Halt, Action::SetTodos]),
         8 => select(chunks).prop_map(Action::Stream),
         10 => select(tools).prop_map(Action::StreamCall),
         6 => Just(Action::Finish),
@@ -90,6 +97,9 @@ impl World {
     pub(crate) fn act(&mut self, action: Action) {
         let calls: Vec<_> = self.live.messages.iter().rev().flat_map(|message| message.calls()).cloned().collect();
         let pick = |index: usize| calls.get(index).map_or("call_unknown".into(), |call| call.call_id.clone());
+        let waiting = self.live.run.prompts.interrupt_data.clone().unwrap_or_default();
+        let delegated =
+            |index: usize| Some(waiting.iter().filter(|wait| wait.agent.is_some()).nth(index)?.call_id.clone());
         let input = match action {
             Action::Send(when_busy) => return self.send(when_busy),
             Action::Cancel(index) => Input::Cancel(self.accepted.iter().nth_back(index).map(|s| s.run.id.clone())),
@@ -104,12 +114,22 @@ impl World {
             }
             Action::Finish => {
                 let written = self.draft.iter().flat_map(Draft::written_calls);
-                Input::Replied(written.map(|written| review(&written.call.name)).collect())
+                let reviews = written.map(|written| review(&written.call.name)).collect();
+                Input::Replied { reviews, may_finish: self.ids.get() % 4 != 0 }
             }
             Action::Fail => Input::Failed(RunError::new("model_error", "It broke.")),
+            Action::Halt => Input::Halted("Enough.".into()),
+            Action::SetTodos => {
+                Input::SetTodos(vec![Todo { id: self.new_id(), content: "Pack".into(), status: TodoStatus::Pending }])
+            }
             Action::Decide(index, decision) => {
                 let arguments = (decision == DecisionKind::Edit).then(|| json!({ "n": 2 }));
-                Input::Decide(Decision { call_id: pick(index), decision, arguments, reason: None })
+                Input::Decide(Decision {
+                    call_id: delegated(index).unwrap_or_else(|| pick(index)),
+                    decision,
+                    arguments,
+                    reason: None,
+                })
             }
             Action::Answer(index) => {
                 let asks = calls.get(index).is_some_and(|call| call.name == "ask");
@@ -121,10 +141,21 @@ impl World {
                 let outcome = ToolOutcome::Completed("seen".into());
                 Input::BrowserReturned(Returned { call_id: pick(index), outcome, display_text: None })
             }
-            Action::Return(index, outcome) => {
+            Action::Return(index, mut outcome) => {
+                if let ToolOutcome::Delegated(waits) = &mut outcome {
+                    let hold = Hold::Approval(DecisionKind::ALL.into());
+                    let wait = |call_id: String| Wait {
+                        agent: "helper".into(),
+                        call_id: call_id.into(),
+                        name: "nested".into(),
+                        arguments: JsonObject::new(),
+                        hold: hold.clone(),
+                    };
+                    waits.calls = vec![wait(self.new_id()), wait(self.new_id())];
+                }
                 let call_id = pick(index);
                 if self.executing.extract_if(.., |id| *id == call_id).count() > 0 {
-                    let paused = matches!(outcome, ToolOutcome::Paused(_));
+                    let paused = matches!(outcome, ToolOutcome::Paused(_) | ToolOutcome::Delegated(_));
                     self.runs.entry(call_id.clone()).and_modify(|runs| *runs -= i32::from(paused));
                 }
                 Input::ToolReturned(Returned { call_id, outcome, display_text: Some("Done".into()) })
@@ -140,7 +171,7 @@ impl World {
             }
             Action::Crash(extra) => {
                 (self.conversation, self.draft, self.executing) = (self.restored(extra), None, Vec::new());
-                self.conversation.set_whole_transcript(self.log.iter().collect());
+                self.conversation.set_transcript(0, self.log.iter().collect());
                 self.publish(vec![Event::Snapshot(self.conversation.session().into())]);
                 Input::Recover
             }
@@ -179,7 +210,7 @@ impl World {
             new_id: &|| self.new_id(),
             draft: self.draft.as_ref(),
             room: Room { to_run: true, to_queue: self.conversation.queue_length() < 3, queue_bytes: usize::MAX },
-            check_arguments: &|_, _| Ok(()),
+            check_arguments: &|_, _, _| Ok(()),
             is_idempotent: &|_| true,
             is_draining: false,
         };
@@ -201,7 +232,10 @@ impl World {
                 self.requests.push(ModelRequest::from_transcript(self.conversation.transcript()));
             }
             Effect::RunTool(call, _) => {
-                assert!(self.live.run.prompts.pending_tools.is_empty(), "a tool ran before all approvals");
+                assert!(
+                    self.live.run.prompts.pending_tools.iter().all(|call| call.name == "nested"),
+                    "a tool ran before all approvals"
+                );
                 if call.name != "idempotent" {
                     *self.runs.entry(call.call_id.clone()).or_default() += 1;
                 }

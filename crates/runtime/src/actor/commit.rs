@@ -13,7 +13,6 @@ use super::{Actor, replying::Replying, timers::SAVE_RETRY};
 use crate::{
     Caller, Context,
     agent::ReadyAgent,
-    history,
     runtime::{new_id, store_refusal},
     tool::Execution,
     user::Load,
@@ -75,7 +74,11 @@ impl Actor<'_> {
         let context = Context {
             shared: self.home.shared.clone(),
             caller: Caller { user: self.home.key.user.clone(), claims: run.claims.clone() },
-            conversation_id: self.home.key.id.clone(),
+            key: self.home.key.clone(),
+            conversation_id: self.home.key.root().id,
+            title: self.conversation.title().map(Arc::from),
+            model: agent.model.clone(),
+            background: self.background.clone(),
             run_id: run.id.clone(),
             client_context: self.conversation.transcript().latest_context().cloned(),
             client_tools: run.client_tools.clone(),
@@ -83,24 +86,6 @@ impl Actor<'_> {
             wanted: self.work.clone(),
         };
         Ok((agent.clone(), context))
-    }
-
-    /// A call that the loaded messages do not have may be an old one, which gets another refusal.
-    async fn decide_knowing_all_calls(&mut self, input: Input) -> Result<Step, Refusal> {
-        let again = (!self.conversation.has_whole_transcript()).then(|| input.clone());
-        match (self.decide(input), again) {
-            (Err(refusal), Some(input)) if refusal.code == RefusalCode::UnknownCall => {
-                self.load_whole_transcript().await.map_err(store_refusal)?;
-                self.decide(input)
-            }
-            (decided, _) => decided,
-        }
-    }
-
-    async fn load_whole_transcript(&mut self) -> Result<(), StoreError> {
-        let whole = history::transcript(&*self.home.shared.store, &self.home.key, self.conversation.length()).await?;
-        self.conversation.set_whole_transcript(whole);
-        Ok(())
     }
 
     /// Whether the log holds records that this actor does not have, after an append that failed.
@@ -115,12 +100,16 @@ impl Actor<'_> {
     }
 
     /// The user's load stays locked until this conversation's share is set, so that a limit is exact.
-    fn decide(&mut self, input: Input) -> Result<Step, Refusal> {
+    pub(super) fn decide(&mut self, input: Input) -> Result<Step, Refusal> {
         let (shared, mut load) = (&self.home.shared, self.home.user.load.lock());
         let limits = &shared.settings.limits;
-        let check_arguments = |name: &str, arguments: &JsonObject| {
-            let (agent, context) = self.enter().map_err(|gone| gone.detail)?;
-            agent.callable(&context, name, arguments).map(drop)
+        let check_arguments = |sub_agent: Option<&str>, name: &str, arguments: &JsonObject| {
+            let agent = sub_agent.or(self.conversation.latest_run().map(|run| run.agent.as_str()));
+            agent
+                .and_then(|agent| shared.agents.get(agent))
+                .ok_or("the call's agent no longer exists")?
+                .tool_for(name, arguments)
+                .map(drop)
         };
         let environment = Environment {
             now: shared.now(),
@@ -142,9 +131,7 @@ impl Actor<'_> {
 
     /// Also reads what the step's effects need, so that nothing can fail once it is committed.
     async fn commit(&mut self, step: &Step, receipt: Option<&Receipt>) -> Result<(), StoreError> {
-        if !self.conversation.has_whole_transcript() && step.head.unfinished {
-            self.load_whole_transcript().await?;
-        }
+        self.load_for_model(step).await?;
         if step.records.is_empty() {
             return Ok(());
         }
@@ -161,8 +148,8 @@ impl Actor<'_> {
                 self.replying = Some(Box::new(Replying::new(agent, context, request)));
                 self.timers.next_delta = Instant::now();
             }
-            (Effect::RunTool(call, resumed), Ok((agent, context))) => {
-                let execution = Execution { agent, context, call, resumed, mailbox: self.home.mailbox.clone() };
+            (Effect::RunTool(call, resumption), Ok((agent, context))) => {
+                let execution = Execution { agent, context, call, resumption, mailbox: self.home.mailbox.clone() };
                 tokio::spawn(execution.run().in_current_span());
             }
             (_, Err(gone)) => {

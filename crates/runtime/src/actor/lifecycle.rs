@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{Actor, Answerer, Command, Exit, Home, Mailbox, mailbox::Inbox, timers::Timers};
+use super::{Actor, Answerer, Background, Command, Exit, Home, Mailbox, mailbox::Inbox, timers::Timers};
 use crate::{
     bridge::Bridge,
     history,
@@ -105,11 +105,13 @@ impl Home {
         let (conversation, epoch) = loading.await.map_err(store_refusal)?;
         let mut actor = Actor {
             home: self,
-            bridge: Bridge::new(self.user.clone(), self.key.id.clone(), epoch, conversation.session()),
+            bridge: Bridge::new(self.user.clone(), &self.key, epoch, conversation.session()),
             conversation,
             replying: None,
             work: CancellationToken::new(),
             unsaved: VecDeque::new(),
+            background: Background::new(self.mailbox.clone()),
+            followers: Vec::new(),
             timers: Timers::new(),
             share: Load::default(),
             outdated: false,

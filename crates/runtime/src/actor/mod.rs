@@ -1,8 +1,10 @@
 //! The actor: one task for each conversation that is awake. It takes one input at a time, so nothing in a
 //! conversation races.
 
+mod background;
 mod commit;
 mod lifecycle;
+mod loading;
 mod mailbox;
 mod replying;
 mod requests;
@@ -18,8 +20,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{
+    background::{Background, Busy},
     lifecycle::{ask, resume},
-    mailbox::{Answerer, Command, Mailbox, NewRun, Work, unknown_conversation},
+    mailbox::{Answerer, Command, Mailbox, NewRun, Standing, Work, unknown_conversation},
 };
 use self::{mailbox::Inbox, replying::Replying, timers::Timers};
 use crate::{
@@ -46,6 +49,9 @@ struct Actor<'a> {
     work: CancellationToken,
     /// The model's and tools' results that the store has not taken yet. They are tried again, never dropped.
     unsaved: VecDeque<Input>,
+    background: Arc<Background>,
+    /// Those who wait for the conversation to move on from a position.
+    followers: Vec<((u64, u64), Answerer<Standing>)>,
     timers: Timers,
     /// This conversation's part of its user's load.
     share: Load,
@@ -68,6 +74,7 @@ impl Actor<'_> {
             if self.outdated {
                 return Exit::Outdated;
             }
+            self.tell_followers();
             let is_sleepy = self.may_sleep();
             if is_sleepy && self.home.retire(inbox) {
                 return Exit::Asleep;
@@ -107,6 +114,7 @@ impl Actor<'_> {
 impl Drop for Actor<'_> {
     fn drop(&mut self) {
         self.work.cancel();
+        self.background.alive.cancel();
         self.home.user.load.lock().set_share(&mut self.share, Load::default());
     }
 }

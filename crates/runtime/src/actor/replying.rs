@@ -8,24 +8,30 @@ use std::{
 };
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
-use throughline_core::{Draft, Event, Input, ModelRequest, Review, RunError};
+use throughline_core::{Chunk, Draft, Event, Input, ModelRequest, RunError};
 use throughline_model::ModelStream;
 use tokio::task::coop;
 
 use super::Actor;
-use crate::{Context, agent::ReadyAgent, runtime::new_id};
+use crate::{Context, EndRun, agent::ReadyAgent, runtime::new_id};
 
 pub(super) struct Replying {
     pub(super) draft: Draft,
     stage: Stage,
     agent: Arc<ReadyAgent>,
     context: Context,
+    mends: u8,
 }
 
+/// How often middleware may mend a failed model call and have it made again.
+const MAX_MENDS: u8 = 3;
+
 enum Stage {
-    Preparing(BoxFuture<'static, Result<ModelRequest, RunError>>),
-    Streaming(ModelStream),
-    Reviewing(BoxFuture<'static, Result<Vec<Review>, RunError>>),
+    Preparing(BoxFuture<'static, Result<ModelRequest, EndRun>>),
+    Streaming(ModelStream, Arc<ModelRequest>),
+    /// Gives the error back, unless a middleware has mended its cause.
+    Mending(BoxFuture<'static, Option<RunError>>),
+    Reviewing(BoxFuture<'static, Result<Input, EndRun>>),
     /// The draft stays until its end has been committed.
     Over,
 }
@@ -35,15 +41,15 @@ pub(super) enum News {
     Grew,
     /// An attempt was given up, and these events void it.
     Restarted(Vec<Event>),
-    Ended(Result<Vec<Review>, RunError>),
+    /// The call failed, and is to be made again from the transcript.
+    Mended,
+    Ended(Result<Input, EndRun>),
 }
 
 impl Replying {
     pub(super) fn new(agent: Arc<ReadyAgent>, context: Context, request: ModelRequest) -> Self {
         let draft = Draft::new(format!("msg_{}", new_id()).into(), context.shared.settings.limits.reply_size);
-        let inputs = (agent.clone(), context.clone());
-        let stage = Stage::Preparing(async move { inputs.0.prepare_request(&inputs.1, request).await }.boxed());
-        Self { draft, stage, agent, context }
+        Self { draft, stage: prepare(agent.clone(), context.clone(), request), agent, context, mends: 0 }
     }
 
     /// Takes in every chunk that is ready. While a flush is due later, growth alone is no news.
@@ -64,24 +70,35 @@ impl Replying {
     }
 
     fn advance(&mut self, task: &mut task::Context<'_>) -> Poll<News> {
-        let failed = |error| Poll::Ready(News::Ended(Err(error)));
+        let failed = |error: RunError| Poll::Ready(News::Ended(Err(error.into())));
         loop {
             // A model that is always ready must not keep the thread, or Stop, waiting.
             let budget = ready!(coop::poll_proceed(task));
             match &mut self.stage {
                 Stage::Preparing(request) => match ready!(request.poll_unpin(task)) {
-                    Ok(request) => self.stage = Stage::Streaming(self.agent.model.stream(Arc::new(request))),
-                    Err(error) => return failed(error),
+                    Ok(request) => {
+                        let request = Arc::new(request);
+                        self.stage = Stage::Streaming(self.agent.model.stream(request.clone()), request);
+                    }
+                    Err(ending) => return Poll::Ready(News::Ended(Err(ending))),
                 },
-                Stage::Streaming(stream) => match ready!(stream.poll_next_unpin(task)) {
+                Stage::Streaming(stream, request) => match ready!(stream.poll_next_unpin(task)) {
                     Some(Ok(chunk)) => match self.draft.push(chunk, &new_id) {
                         Ok(events) if events.is_empty() => {}
                         Ok(events) => return Poll::Ready(News::Restarted(events)),
                         Err(too_large) => return failed(RunError::new("reply_too_large", too_large.to_string())),
                     },
-                    Some(Err(error)) => return failed(error.into()),
+                    Some(Err(error)) if self.mends == MAX_MENDS => return failed(error.into()),
+                    Some(Err(error)) => {
+                        let (agent, context, request) = (self.agent.clone(), self.context.clone(), request.clone());
+                        self.stage =
+                            Stage::Mending(async move { agent.mend(&context, &request, error.into()).await }.boxed());
+                    }
                     None => self.stage = self.review(),
                 },
+                Stage::Mending(mending) => {
+                    return ready!(mending.poll_unpin(task)).map_or(Poll::Ready(News::Mended), failed);
+                }
                 Stage::Reviewing(reviews) => return reviews.poll_unpin(task).map(News::Ended),
                 Stage::Over => return Poll::Pending,
             }
@@ -97,14 +114,26 @@ impl Replying {
     }
 }
 
+fn prepare(agent: Arc<ReadyAgent>, context: Context, request: ModelRequest) -> Stage {
+    Stage::Preparing(async move { agent.prepare_request(&context, request).await }.boxed())
+}
+
 impl Actor<'_> {
     /// Publishes what is new, and gives the input that the reply's end is.
     pub(super) fn follow_reply(&mut self, news: News) -> Option<Input> {
         match news {
             News::Grew => self.flush_soon(),
             News::Restarted(events) => self.bridge.publish(events),
-            News::Ended(Ok(reviews)) => return Some(Input::Replied(reviews)),
-            News::Ended(Err(error)) => {
+            News::Mended => {
+                let replying = self.replying.as_mut()?;
+                let request = ModelRequest::from_transcript(self.conversation.transcript());
+                replying.stage = prepare(replying.agent.clone(), replying.context.clone(), request);
+                replying.mends += 1;
+                self.bridge.publish(replying.draft.push(Chunk::Restart, &new_id).unwrap_or_default());
+            }
+            News::Ended(Ok(replied)) => return Some(replied),
+            News::Ended(Err(EndRun::Halt(message))) => return Some(Input::Halted(message)),
+            News::Ended(Err(EndRun::Fail(error))) => {
                 tracing::warn!(
                     run = self.conversation.latest_run().map(|run| &*run.id),
                     code = error.code,

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use throughline_core::{Event, Input, Refusal, RefusalCode, RunSpec, Submission, UserMessage, WhenBusy};
 use throughline_store::Receipt;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
-use super::{Actor, Command, NewRun, Work, unknown_conversation};
+use super::{Actor, Command, NewRun, Standing, Work, unknown_conversation};
 use crate::{
     Context, DEFAULT_AGENT,
     runtime::{shutting_down, store_refusal},
@@ -35,11 +34,23 @@ impl Actor<'_> {
             Command::Snapshot(answer) => _ = answer.send(Ok(self.bridge.snapshot())),
             Command::Enter(answer) => {
                 // A notification is no part of the current step, and must not end with it.
-                let detach = |(agent, context)| (agent, Context { wanted: CancellationToken::new(), ..context });
-                _ = answer.send(self.enter().map(detach));
+                let (wanted, (busy, _)) = (self.background.alive.clone(), self.background.begin(Arc::default()));
+                _ = answer.send(self.enter().map(|(agent, context)| (agent, Context { wanted, ..context }, busy)));
             }
             Command::Work(_, work) => self.serve_work(work).await,
-            Command::Nudge => {}
+            Command::Follow(seen, answer) => self.followers.push((seen.unwrap_or_default(), answer)),
+            Command::Nudge => self.set_tick(),
+        }
+    }
+
+    pub(super) fn tell_followers(&mut self) {
+        let position = self.bridge.position();
+        for (_, answer) in self.followers.extract_if(.., |(seen, _)| *seen != position) {
+            _ = answer.send(Ok(Standing {
+                position,
+                session: self.bridge.session().clone(),
+                waits: self.conversation.waits(),
+            }));
         }
     }
 
@@ -73,7 +84,7 @@ impl Actor<'_> {
     }
 
     /// Picks the agent that was named, or else the conversation's last, the default, or the only public one.
-    fn settle(&self, NewRun { id, agent, claims, client_tools }: NewRun) -> Result<Arc<RunSpec>, Refusal> {
+    fn settle(&self, NewRun { id, agent, is_chosen, claims, client_tools }: NewRun) -> Result<Arc<RunSpec>, Refusal> {
         let agents = &self.home.shared.agents;
         let public = |name: &str| agents.get(name).filter(|agent| agent.public);
         let only_public = || {
@@ -81,6 +92,10 @@ impl Actor<'_> {
             all.next().filter(|_| all.next().is_none())
         };
         let agent = match agent {
+            Some(name) if is_chosen => {
+                let unknown = || RefusalCode::InvalidValue.because(format!("there is no agent named `{name}`"));
+                Some(agents.get(&name).ok_or_else(unknown)?)
+            }
             Some(name) => public(&name),
             None => {
                 self.conversation.latest_agent().and_then(public).or(agents.get(DEFAULT_AGENT)).or_else(only_public)
@@ -102,6 +117,7 @@ impl Actor<'_> {
     async fn serve_work(&mut self, work: Work) {
         match work {
             Work::Report(input) => self.report(input).await,
+            Work::Input(input, answer) => _ = answer.send(self.step(input, None).await),
             Work::GetState(owner, answer) => _ = answer.send(Ok(self.conversation.middleware_state(&owner).cloned())),
             Work::UpdateState(owner, change, answer) => {
                 let stored = self.conversation.middleware_state(&owner).map(|state| &**state);

@@ -103,7 +103,7 @@ impl Actor<'_> {
             // Tools get to finish, since a cut would leave their outcome unknown.
             return (!self.conversation.is_running_tools()).then_some(last_used);
         }
-        if self.conversation.is_unfinished() || self.timers.sync.is_some() {
+        if self.conversation.is_unfinished() || self.timers.sync.is_some() || self.background.is_busy() {
             return None;
         }
         if self.conversation.length() == 0 {

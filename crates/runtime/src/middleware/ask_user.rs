@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use throughline_core::{Gate, ModelRequest, Question, QuestionKind, QuestionOption, RunError, ToolCall};
+use throughline_core::{Gate, ModelRequest, Question, QuestionKind, QuestionOption, ToolCall};
 
-use crate::{Context, Middleware, Tool, ToolError};
+use crate::{Context, EndRun, Middleware, Tool, ToolError};
 
 const NAME: &str = "ask_user";
 
@@ -61,7 +61,7 @@ impl Middleware for AskUser {
         vec![Tool::with_schema(NAME, description, parameters, unasked).display_text("Question")]
     }
 
-    async fn before_model(&self, _: &Context, request: &mut ModelRequest) -> Result<(), RunError> {
+    async fn before_model(&self, _: &Context, request: &mut ModelRequest) -> Result<(), EndRun> {
         request.add_system("When you cannot go on without a choice or a fact from the user, call `ask_user`.");
         Ok(())
     }

@@ -1,9 +1,12 @@
 //! What a tool gets beside its arguments.
 
-use std::{ops::Deref, sync::Arc};
+use std::{
+    ops::Deref,
+    sync::{Arc, atomic::AtomicUsize},
+};
 
 use serde_json::Value;
-use throughline_core::{CallId, Resumed, ToolProgress};
+use throughline_core::{CallId, Resumed, Resumption, ToolProgress};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -15,7 +18,9 @@ use crate::Context;
 pub struct ToolContext {
     pub(super) context: Context,
     pub(super) call_id: CallId,
-    pub(super) resumed: Option<Arc<Resumed>>,
+    pub(super) resumption: Resumption,
+    /// How many sub-agents this execution has asked for, which is how each is found again.
+    pub(super) delegations: Arc<AtomicUsize>,
     pub(super) report: watch::Sender<ToolProgress>,
     pub(super) stop: CancellationToken,
 }
@@ -28,7 +33,7 @@ impl ToolContext {
 
     /// The last pause and its answer, if this call has [paused](crate::ToolError::pause).
     pub fn resumed(&self) -> Option<&Resumed> {
-        self.resumed.as_deref()
+        self.resumption.resumed.as_deref()
     }
 
     /// Changes what a person is shown for this call. The last text is saved with the result.

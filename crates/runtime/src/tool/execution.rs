@@ -3,7 +3,7 @@
 use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
-use throughline_core::{Input, Resumed, Returned, ToolCall, ToolOutcome, ToolProgress};
+use throughline_core::{Input, Resumption, Returned, ToolCall, ToolOutcome, ToolProgress};
 use tokio::{
     select,
     sync::watch,
@@ -20,14 +20,14 @@ use crate::{
 /// How long a tool has to clean up after it was told to stop.
 const CLEAN_UP: Duration = Duration::from_secs(5);
 /// Progress goes out no more often than this.
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
+pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A call whose start has been committed.
 pub(crate) struct Execution {
     pub(crate) agent: Arc<ReadyAgent>,
     pub(crate) context: Context,
     pub(crate) call: Box<ToolCall>,
-    pub(crate) resumed: Option<Arc<Resumed>>,
+    pub(crate) resumption: Resumption,
     pub(crate) mailbox: Mailbox,
 }
 
@@ -46,9 +46,16 @@ impl Execution {
             watch::channel(ToolProgress { call_id: call_id.clone(), display_text: None, progress: None });
         let stop = self.context.wanted.child_token();
         let context = self.context.owned_by(&ready.owner);
-        let context = ToolContext { context, call_id, resumed: self.resumed.clone(), report, stop: stop.clone() };
+        let context = ToolContext {
+            context,
+            call_id,
+            resumption: self.resumption.clone(),
+            delegations: Arc::default(),
+            report,
+            stop: stop.clone(),
+        };
 
-        let mut running = pin!(AssertUnwindSafe(self.call_with_hooks(ready, context)).catch_unwind().fuse());
+        let mut running = pin!(AssertUnwindSafe(self.call_with_hooks(&ready, context)).catch_unwind().fuse());
         let outcome = select! {
             biased;
             () = stop.cancelled() => None,

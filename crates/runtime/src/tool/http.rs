@@ -130,6 +130,7 @@ async fn follow(response: Response, context: &ToolContext, mut allowance: usize)
             }
             Some("display") => context.set_display_text(data),
             Some("result") => return Ok(data),
+            Some("halt") => return Err(ToolError::halt(data)),
             Some("error") => return Err(data.into()),
             _ => {}
         }

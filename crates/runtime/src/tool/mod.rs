@@ -1,18 +1,22 @@
 //! Tools: what a model can call.
 
 mod context;
+mod delegation;
 mod execution;
 mod http;
 mod output;
 mod schema;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use throughline_core::{JsonObject, Runner, ToolSpec};
+use throughline_core::{JsonObject, Runner, ToolSpec, is_tool_name};
 
 pub use self::{
     context::ToolContext,
@@ -24,6 +28,7 @@ pub(crate) use self::{
     execution::Execution,
     output::{capped, capped_display_text, cut, text_of},
 };
+use crate::AgentError;
 
 type Handler = dyn Fn(JsonObject, ToolContext) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
 type Describer = dyn Fn(&JsonObject) -> String + Send + Sync;
@@ -37,6 +42,8 @@ pub struct Tool {
     describer: Option<Arc<Describer>>,
     timeout: Duration,
     idempotent: bool,
+    /// Compiled when it is first needed, once for all clones.
+    schema: Arc<OnceLock<Result<Schema, String>>>,
 }
 
 impl Tool {
@@ -98,7 +105,14 @@ impl Tool {
     }
 
     pub(crate) fn in_browser(spec: Arc<ToolSpec>) -> Self {
-        Self { spec, handler: None, describer: None, timeout: Duration::from_secs(300), idempotent: false }
+        Self {
+            spec,
+            handler: None,
+            describer: None,
+            timeout: Duration::from_secs(300),
+            idempotent: false,
+            schema: Arc::default(),
+        }
     }
 
     /// How long a call may take before the model hears that its outcome is unknown: 5 minutes by default.
@@ -120,6 +134,37 @@ impl Tool {
     /// The same, worded from the arguments as the model wrote them.
     pub fn display_with(self, describe: impl Fn(&JsonObject) -> String + Send + Sync + 'static) -> Self {
         Self { describer: Some(Arc::new(describe)), ..self }
+    }
+
+    /// Makes the tool's result the run's last message: the model is not called again. An error goes to it as usual.
+    pub fn halts(self) -> Self {
+        let halting = |handler: Arc<Handler>| -> Arc<Handler> {
+            Arc::new(move |arguments, context| {
+                handler(arguments, context).map(|result| Err(ToolError::halt(result?))).boxed()
+            })
+        };
+        Self { handler: self.handler.map(halting), ..self }
+    }
+
+    /// The name that the model calls it by.
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    /// Checks that providers would take its name, and that its schema compiles.
+    pub fn check(&self) -> Result<(), AgentError> {
+        if !is_tool_name(self.name()) {
+            return Err(AgentError::ToolName(self.name().into()));
+        }
+        self.schema().map(drop).map_err(|fault| AgentError::Schema(self.name().into(), fault.clone()))
+    }
+
+    pub(crate) fn check_arguments(&self, arguments: &JsonObject) -> Result<(), String> {
+        self.schema()?.check(arguments)
+    }
+
+    fn schema(&self) -> Result<&Schema, &String> {
+        self.schema.get_or_init(|| Schema::of_arguments(&self.spec.parameters)).as_ref()
     }
 
     pub(crate) fn describe(&self, arguments: &JsonObject) -> Option<String> {

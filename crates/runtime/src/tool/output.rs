@@ -8,7 +8,7 @@ use throughline_core::ToolOutcome;
 /// A line or two on a card.
 const MAX_DISPLAY_TEXT_BYTES: usize = 1024;
 
-/// Why a tool gives no result: an error, or a pause.
+/// Why a tool gives no result: an error, a pause or a halt.
 ///
 /// Any error or string converts into one. Its message goes to the model and to the user's page.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,12 @@ impl ToolError {
     /// tool is called again from the top, and finds the answer in [`resumed`](crate::ToolContext::resumed).
     pub fn pause(payload: Value) -> Self {
         Self(ToolOutcome::Paused(payload))
+    }
+
+    /// Ends the run, once the reply's other executing calls have ended, without going back to the model. `message` is
+    /// this call's result and, unless it is empty, the assistant's last message.
+    pub fn halt(message: impl Into<String>) -> Self {
+        Self(ToolOutcome::Halted(message.into()))
     }
 }
 
@@ -42,7 +48,8 @@ pub(crate) fn capped(outcome: ToolOutcome, max_bytes: usize) -> ToolOutcome {
         ToolOutcome::Paused(payload) if payload.to_string().len() > max_bytes => {
             ToolOutcome::Failed(format!("The tool paused with a payload over the limit of {max_bytes} bytes."))
         }
-        paused @ ToolOutcome::Paused(_) => paused,
+        ToolOutcome::Halted(message) => ToolOutcome::Halted(cut(message, max_bytes)),
+        waiting @ (ToolOutcome::Paused(_) | ToolOutcome::Delegated(_)) => waiting,
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod ag_ui;
 mod ai_sdk;
+mod download;
 #[cfg(feature = "graphql")]
 mod graphql;
 mod http;
@@ -35,6 +36,9 @@ pub(crate) fn routes() -> Vec<Route> {
         Route::new("phoenix", "GET /socket/websocket", Socket, phoenix::upgrade)
             .about("Events and commands, on Phoenix Channels v2")
             .query(&["vsn", "token", "deltas"]),
+        Route::new("download", "GET /conversations/{conversationId}/files/{*path}", Exchange::Text, download::file)
+            .about("A file, as a download")
+            .query(&["shared"]),
         Route::new("ai_sdk_chat", "POST /ai-sdk/chat", Stream, ai_sdk::chat)
             .about("Take what is new in a `useChat` request, and give the reply as a UI message stream"),
         Route::new("ai_sdk_stream", "GET /ai-sdk/chat/{conversationId}/stream", Stream, ai_sdk::resume)
@@ -76,6 +80,7 @@ pub(crate) struct Route {
 #[derive(Clone, Copy)]
 pub(crate) enum Exchange {
     Json,
+    Text,
     Stream,
     Socket,
 }

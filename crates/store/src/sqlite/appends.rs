@@ -46,7 +46,8 @@ impl From<Append<'_>> for EncodedAppend {
 impl EncodedAppend {
     pub(super) fn write(&self, file: &Connection) -> rusqlite::Result<Result<(), StoreError>> {
         let log = queries::find_log(file, &self.key)?;
-        if log.as_ref().map_or(0, |log| log.length) != self.position {
+        let is_orphan = log.is_none() && self.key.depth() > 0 && queries::find_log(file, &self.key.root())?.is_none();
+        if is_orphan || log.as_ref().map_or(0, |log| log.length) != self.position {
             return Ok(Err(StoreError::Conflict));
         }
         if let Some(receipt) = &self.receipt
@@ -104,14 +105,21 @@ impl EncodedAppend {
 }
 
 pub(super) fn delete(file: &Connection, key: &ConversationKey) -> rusqlite::Result<()> {
-    let Some(log) = queries::find_log(file, key)? else { return Ok(()) };
-    file.execute(
-        "DELETE FROM message_ids WHERE user_id = ? AND id IN (SELECT message_id FROM records WHERE conversation = ?)",
-        params![&*key.user, log.id],
-    )?;
-    file.execute("DELETE FROM records WHERE conversation = ?", [log.id])?;
-    file.execute("DELETE FROM slots WHERE conversation = ?", [log.id])?;
-    file.execute("DELETE FROM conversations WHERE id = ?", [log.id]).map(drop)
+    let (user, name) = (&*key.user, &*key.id);
+    // `0` is the character after the slash.
+    let family = "SELECT id FROM conversations WHERE user_id = ?1 AND name = ?2
+                  UNION ALL SELECT id FROM conversations WHERE user_id = ?1 AND name > ?2 || '/' AND name < ?2 || '0'";
+    let ids: Vec<i64> = file.prepare(family)?.query_map([user, name], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    for id in ids {
+        file.execute(
+            "DELETE FROM message_ids WHERE user_id = ? AND id IN (SELECT message_id FROM records WHERE conversation = ?)",
+            params![user, id],
+        )?;
+        file.execute("DELETE FROM records WHERE conversation = ?", [id])?;
+        file.execute("DELETE FROM slots WHERE conversation = ?", [id])?;
+        file.execute("DELETE FROM conversations WHERE id = ?", [id])?;
+    }
+    file.execute("DELETE FROM files WHERE user_id = ? AND folder = ? AND folder != ''", [user, name]).map(drop)
 }
 
 pub(super) fn reserve_epochs(file: &Connection, count: u64) -> rusqlite::Result<Range<u64>> {

@@ -135,7 +135,7 @@ impl DataDirectory {
     }
 }
 
-fn migrate(connection: &mut Connection, pending: &[&str]) -> rusqlite::Result<()> {
+pub(super) fn migrate(connection: &mut Connection, pending: &[&str]) -> rusqlite::Result<()> {
     connection.pragma_update(None, "journal_mode", "WAL")?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;

@@ -3,6 +3,7 @@
 mod appends;
 mod encoding;
 mod file;
+mod files;
 mod queries;
 mod writer;
 
@@ -16,7 +17,7 @@ use tokio::sync::Semaphore;
 
 pub use self::file::OpenError;
 use self::{appends::EncodedAppend, file::DataDirectory, writer::Writer};
-use crate::{Append, FoundMessage, Loaded, Store, StoreError};
+use crate::{Append, FileStore, FoundMessage, Loaded, Store, StoreError};
 
 /// Enough that one long read does not hold up the rest.
 const READERS: usize = 4;
@@ -30,7 +31,8 @@ pub struct SqliteStore {
     reader_permits: Arc<Semaphore>,
     writer: Writer,
     epochs: tokio::sync::Mutex<Range<u64>>,
-    _directory: DataDirectory,
+    /// A store in memory has none, and no readers.
+    directory: Option<DataDirectory>,
 }
 
 impl SqliteStore {
@@ -40,15 +42,25 @@ impl SqliteStore {
     /// Opens the store in `directory`, which is created if need be. This blocks.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self, OpenError> {
         let directory = DataDirectory::lock(directory.as_ref())?;
-        let writer = Writer::start(directory.connect()?);
         let readers = (0..READERS).map(|_| directory.connect()).collect::<Result<_, _>>()?;
-        Ok(Self {
+        Ok(Self::on(directory.connect()?, readers, Some(directory)))
+    }
+
+    /// An empty store that is gone once it is dropped, for tests and one-off jobs.
+    pub fn in_memory() -> Self {
+        let mut connection = Connection::open_in_memory().expect("SQLite needs only memory for this");
+        file::migrate(&mut connection, file::MIGRATIONS).expect("the migrations apply to an empty database");
+        Self::on(connection, Vec::new(), None)
+    }
+
+    fn on(writer: Connection, readers: Vec<Connection>, directory: Option<DataDirectory>) -> Self {
+        Self {
             readers: Arc::new(Mutex::new(readers)),
             reader_permits: Arc::new(Semaphore::new(READERS)),
-            writer,
+            writer: Writer::start(writer),
             epochs: tokio::sync::Mutex::new(0..0),
-            _directory: directory,
-        })
+            directory,
+        }
     }
 
     /// The signing secret kept in `directory`, which becomes `candidate` if there is none yet.
@@ -70,6 +82,9 @@ impl SqliteStore {
         &self,
         query: impl FnOnce(&Connection) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
+        if self.directory.is_none() {
+            return self.writer.write(|file| Ok(query(file))).await?;
+        }
         let permit = self.reader_permits.clone().acquire_owned().await.expect("the semaphore is never closed");
         let readers = self.readers.clone();
         let reading = tokio::task::spawn_blocking(move || {
@@ -142,6 +157,10 @@ impl Store for SqliteStore {
 
     async fn unfinished(&self) -> Result<Vec<ConversationKey>, StoreError> {
         self.query(|file| Ok(queries::unfinished(file)?)).await
+    }
+
+    fn files(&self) -> &dyn FileStore {
+        self
     }
 }
 

@@ -90,7 +90,8 @@ pub(super) fn list(
     let (time, name) = after.as_ref().map_or((LARGEST, ""), |(time, id)| (LARGEST.min(*time), id));
     let mut page = file.prepare_cached(
         "SELECT name, title, preview, status, updated_at FROM conversations
-         WHERE user_id = ? AND (updated_at, name) < (?, ?) ORDER BY updated_at DESC, name DESC LIMIT ?",
+         WHERE user_id = ? AND NOT instr(name, '/') AND (updated_at, name) < (?, ?)
+         ORDER BY updated_at DESC, name DESC LIMIT ?",
     )?;
     let summaries = page.query_and_then(params![&**user, time, name, limit], |row| {
         let (id, title, preview, status, updated_at): (String, _, _, _, _) = row.try_into()?;
@@ -100,7 +101,7 @@ pub(super) fn list(
 }
 
 pub(super) fn unfinished(file: &Connection) -> rusqlite::Result<Vec<ConversationKey>> {
-    let mut find = file.prepare("SELECT user_id, name FROM conversations WHERE unfinished")?;
+    let mut find = file.prepare("SELECT user_id, name FROM conversations WHERE unfinished AND NOT instr(name, '/')")?;
     let names = find.query_map([], |row| <(String, String)>::try_from(row))?;
     names.map(|names| names.map(|(user, id)| ConversationKey { user: user.into(), id: id.into() })).collect()
 }

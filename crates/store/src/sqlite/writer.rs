@@ -23,14 +23,14 @@ trait Job: Send {
 }
 
 struct Write<F, T> {
-    write: F,
+    write: Option<F>,
     output: Option<T>,
     answer: oneshot::Sender<Result<T, StoreError>>,
 }
 
-impl<F: Fn(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Write<F, T> {
+impl<F: FnOnce(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Write<F, T> {
     fn run(&mut self, file: &Connection) -> rusqlite::Result<()> {
-        (self.write)(file).map(|output| self.output = Some(output))
+        self.write.take().map(|write| write(file)).transpose().map(|output| self.output = output)
     }
 
     fn answer(self: Box<Self>, committed: Result<(), StoreError>) {
@@ -63,11 +63,11 @@ impl Writer {
     /// To fail alone, `write` must return its refusal as its output, before it has changed anything.
     pub(super) async fn write<T: Send + 'static>(
         &self,
-        write: impl Fn(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        write: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let (answer, answered) = oneshot::channel();
         if let Some(jobs) = &self.jobs {
-            _ = jobs.send(Box::new(Write { write, output: None, answer }));
+            _ = jobs.send(Box::new(Write { write: Some(write), output: None, answer }));
         }
         answered.await.unwrap_or_else(|_| Err(StoreError::Unavailable("its writer has stopped".into())))
     }

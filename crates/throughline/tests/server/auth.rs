@@ -20,7 +20,13 @@ pub(crate) fn conversation_routes(call: &str) -> Vec<(Method, String, Value)> {
         ("tool-progress", json!({ "callId": call })),
         ("notify", json!({ "middleware": "ask_user", "message": 1 })),
     ];
-    let others = [(Method::GET, ""), (Method::GET, "/messages"), (Method::PATCH, ""), (Method::DELETE, "")];
+    let others = [
+        (Method::GET, ""),
+        (Method::GET, "/messages"),
+        (Method::GET, "/files"),
+        (Method::PATCH, ""),
+        (Method::DELETE, ""),
+    ];
     let others = others.map(|(method, path)| (method, format!("/conversations/a{path}"), json!({ "title": "mine" })));
     posts
         .map(|(name, body)| (Method::POST, format!("/conversations/a/{name}"), body))

@@ -40,7 +40,7 @@ async fn with_no_config_there_is_a_sign_in_link_a_page_and_a_tour_that_says_what
 }
 
 #[tokio::test]
-async fn the_tour_shows_approvals_and_questions() {
+async fn the_tour_shows_approvals_questions_and_a_plan() {
     let directory = TempDir::new().unwrap();
     let server = Process::start(&mut throughline(directory.path())).await;
     let api = signed_in(&server);
@@ -56,6 +56,12 @@ async fn the_tour_shows_approvals_and_questions() {
         api.command("answers", json!({ "callId": call, "skip": true })).await.ok();
     }
     assert_eq!(tab.status(Status::Idle).await.messages.last().unwrap().content.matches("skipped").count(), 3);
+
+    api.say("plan").await;
+    let call = tab.status(Status::Interrupted).await.run.prompts.pending_tools[0].call_id.clone();
+    api.decide(&call, "approve").await.ok();
+    assert!(tab.status(Status::Idle).await.todos.iter().map(|todo| todo.status).eq([TodoStatus::Completed; 2]));
+    assert_contains(api.get("/conversations/a/files/report.md").await.ok().as_str().unwrap(), "# Report");
 }
 
 #[tokio::test]
@@ -71,7 +77,7 @@ async fn a_model_can_be_named_with_no_file_and_its_usual_key_variable() {
         let server = Process::start(throughline(directory.path()).args(flags).env(variable, "test-key")).await;
         assert!(!server.greeting.contains("tour"));
         signed_in(&server).say("hi").await;
-        assert_eq!(model.next().await.request.tools, ["ask_user"]);
+        assert_eq!(model.next().await.request.tools[..3], ["ask_user", "write_todos", "list_files"]);
     }
 }
 

@@ -85,6 +85,9 @@ impl Store for FusedStore {
     async fn delete(&self, key: &ConversationKey) -> Result<(), StoreError> {
         self.0.delete(key).await
     }
+    fn files(&self) -> &dyn store::FileStore {
+        &self.0
+    }
     async fn unfinished(&self) -> Result<Vec<ConversationKey>, StoreError> {
         self.0.unfinished().await
     }

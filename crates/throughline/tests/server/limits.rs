@@ -17,6 +17,10 @@ async fn a_body_over_the_limit_gets_413_whether_or_not_its_length_is_announced()
         let reply = Reply::of(scene.api.request(Method::POST, "/messages").body(body)).await;
         assert_contains(&reply.refused(413, "too_large"), "4194304");
     }
+    assert_contains(
+        &scene.api.send(json!({ "content": "hi", "meta": vec![0; 50_000] })).await.refused(413, "too_large"),
+        "JSON values",
+    );
     assert_eq!(scene.api.get("/conversations").await.ok()["conversations"], json!([]));
 }
 

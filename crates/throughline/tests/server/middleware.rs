@@ -21,7 +21,7 @@ impl Middleware for Notes {
         vec![Tool::with_schema("count", "", json!({ "type": "object" }), count)]
     }
 
-    async fn before_model(&self, context: &Context, request: &mut ModelRequest) -> Result<(), RunError> {
+    async fn before_model(&self, context: &Context, request: &mut ModelRequest) -> Result<(), EndRun> {
         request.add_system(&format!(
             "{:?} on {}",
             context.state::<Vec<String>>().await?,
@@ -30,9 +30,13 @@ impl Middleware for Notes {
         Ok(())
     }
 
-    async fn after_model(&self, context: &Context, reply: &Message) -> Result<(), RunError> {
+    async fn after_model(&self, context: &Context, reply: &Message) -> Result<(), EndRun> {
         context.emit(json!({ "words": reply.content.split(' ').count() })).await?;
-        if reply.content.contains("rude") { Err(RunError::new("moderated", "The reply was rude.")) } else { Ok(()) }
+        if reply.content.contains("rude") {
+            Err(RunError::new("moderated", "The reply was rude.").into())
+        } else {
+            Ok(())
+        }
     }
 
     async fn review_call(&self, _: &Context, call: &ToolCall) -> Gate {

@@ -88,10 +88,9 @@ async fn after_a_retried_attempt_every_tab_ends_on_the_good_text_alone_and_no_to
 async fn a_model_that_goes_silent_is_replaced_by_its_fallback() {
     let spare = StandIn::start(Provider::Gemini).await;
     let config = format!(
-        "[agents.default]\nmodel = \"main\"\nfallback = [\"spare\"]\n\
-         [models.spare]\nprovider = \"gemini\"\nname = \"stand-in\"\napi_key = \"test-key\"\nbase_url = \"{}\"\n\
+        "[agents.default]\nmodel = \"main\"\nfallback = [\"spare\"]\n{}\n\
          {NO_RETRIES}\nidle_timeout = \"300ms\"",
-        spare.base_url()
+        second_model("spare", &spare)
     );
     let mut scene = Scene::new(&config).await;
     let mut stuck = scene.ask("hi").await;
@@ -105,9 +104,8 @@ async fn a_model_that_goes_silent_is_replaced_by_its_fallback() {
 async fn signed_reasoning_survives_stop_and_a_restart_and_goes_only_to_its_own_model() {
     let other = StandIn::start(Provider::Gemini).await;
     let config = format!(
-        "[agents.default]\nmodel = \"main\"\n[agents.other]\nmodel = \"other\"\npublic = true\n\
-         [models.other]\nprovider = \"gemini\"\nname = \"stand-in\"\napi_key = \"test-key\"\nbase_url = \"{}\"",
-        other.base_url()
+        "[agents.default]\nmodel = \"main\"\n[agents.other]\nmodel = \"other\"\npublic = true\n{}",
+        second_model("other", &other)
     );
     let mut scene = Scene::with(&config, Provider::Anthropic, Transport::Sse).await;
     let mut reply = scene.ask("hi").await;

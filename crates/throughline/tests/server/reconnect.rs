@@ -133,11 +133,10 @@ async fn text_that_looks_like_protocol_stays_text() {
 
 #[tokio::test]
 async fn order_holds_when_the_clock_stands_still_and_then_goes_back() {
-    static CLOCK: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(5000);
-    let order = std::sync::atomic::Ordering::SeqCst;
-    let mut scene = Scene::tuned(|agent| agent, |runtime| runtime.clock(move || CLOCK.load(order))).await;
+    let clock = ManualClock::at(5000);
+    let mut scene = Scene::tuned(|agent| agent, |runtime| runtime.clock(clock.clone())).await;
     scene.turn("1", "2").await;
-    CLOCK.store(1000, order);
+    clock.set(1000);
     scene.turn("3", "4").await;
     scene.api.say("5").await;
     assert_eq!(history(&scene.conclude("6").await), ["user: 1", "assistant: 2", "user: 3", "assistant: 4", "user: 5"]);

@@ -20,7 +20,8 @@ CREATE TABLE conversations (
     UNIQUE (user_id, name)
 ) STRICT;
 
-CREATE INDEX conversations_by_age ON conversations (user_id, updated_at, name);
+-- A name with a slash is a sub-agent's conversation, under its parent's name.
+CREATE INDEX conversations_by_age ON conversations (user_id, updated_at, name) WHERE NOT instr(name, '/');
 CREATE INDEX conversations_unfinished ON conversations (id) WHERE unfinished;
 
 -- Rows go to the end of the table, so one commit for many conversations touches few pages.
@@ -52,3 +53,14 @@ CREATE TABLE message_ids (
     digest       BLOB,
     PRIMARY KEY (id, user_id)
 ) STRICT, WITHOUT ROWID;
+
+-- `folder` is a conversation's name, or empty for the files that a user's conversations share.
+CREATE TABLE files (
+    user_id    TEXT NOT NULL,
+    folder     TEXT NOT NULL,
+    path       TEXT NOT NULL,
+    size       INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    content    TEXT NOT NULL,
+    UNIQUE (user_id, folder, path)
+) STRICT;

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use throughline::{
-    Agent, AnsweredCall, DecisionKind, ModelRequest, Tool, ToolContext, ToolError, Turn,
-    middleware::{Approvals, AskUser},
+    Agent, AnsweredCall, DEFAULT_AGENT, DecisionKind, ModelRequest, Tool, ToolContext, ToolError, Turn,
+    middleware::{Approvals, AskUser, Files, SubAgents, Todos},
     model::{Model, Script, ScriptedModel},
 };
 
@@ -20,6 +20,7 @@ GEMINI_API_KEY=… throughline --model gemini:MODEL
 throughline --model openai-compatible:MODEL --base-url http://127.0.0.1:8080/v1";
 
 const WORD_GAP: Duration = Duration::from_millis(15);
+const HELPER: &str = "helper";
 const CHARGE: &str = "pretend_to_charge";
 
 const MENU: &str = "\
@@ -28,6 +29,7 @@ Everything else is real: this conversation is on disk, and each of your tabs fol
 - **long**: a slow reply. Reload the page, open a second tab, press Stop or kill the server while it runs.
 - **approval**: two tool calls that wait for you, even across a restart.
 - **question**: the agent asks, and waits for your answers.
+- **plan**: a to-do list, two sub-agents at work and a file to download.
 - **markdown**: reasoning, a table and some code.";
 
 const MARKDOWN: &str = "\
@@ -55,11 +57,15 @@ pub(crate) fn model() -> Arc<dyn Model> {
     Arc::new(ScriptedModel::new(|request| script(request).paced(WORD_GAP)))
 }
 
-/// The tour's model with the tools that its script calls.
-pub(crate) fn agent() -> Agent {
+/// The tour's model with the tools and the sub-agent that its script calls.
+pub(crate) fn agents() -> Vec<(String, Agent)> {
     let charge =
         Tool::new(CHARGE, "Pretends to charge a card.", pretend_to_charge).display_text("Charge a pretend card");
-    Agent::new(model()).tool(charge).middleware(Approvals::new().always(CHARGE, DecisionKind::ALL)).middleware(AskUser)
+    let charging =
+        |model| Agent::new(model).tool(charge.clone()).middleware(Approvals::new().always(CHARGE, DecisionKind::ALL));
+    let guide = charging(model()).middleware(AskUser).middleware(Todos).middleware(Files::new());
+    let helper = charging(Arc::new(ScriptedModel::new(|request| helper_script(request).paced(WORD_GAP))));
+    vec![(DEFAULT_AGENT.into(), guide.middleware(SubAgents::new().agent(HELPER, ""))), (HELPER.into(), helper)]
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -78,14 +84,16 @@ async fn pretend_to_charge(Charge { customer, dollars }: Charge, context: ToolCo
 }
 
 fn script(request: &ModelRequest) -> Script {
-    if let Some(Turn::Assistant(reply)) = request.turns.last() {
-        return Script::new().text(results(&reply.calls));
-    }
     let text = request.latest_user_text().unwrap_or_default().to_lowercase();
     let has =
         |word: &str| text.split(|letter: char| !letter.is_alphabetic()).any(|said| said.trim_end_matches('s') == word);
     let can_call = |name: &str| request.tools.iter().any(|tool| tool.name == name);
-    if has("approval") && can_call(CHARGE) {
+    let steps_taken = request.turns.iter().rev().take_while(|turn| matches!(turn, Turn::Assistant(_))).count();
+    if has("plan") && can_call("task") {
+        plan(steps_taken)
+    } else if let Some(Turn::Assistant(reply)) = request.turns.last() {
+        Script::new().text(results(&reply.calls))
+    } else if has("approval") && can_call(CHARGE) {
         approvals()
     } else if has("question") && can_call("ask_user") {
         questions()
@@ -118,6 +126,36 @@ fn questions() -> Script {
         .call("ask_user", json!({ "question": "What is your front end?", "kind": "single_select", "options": stacks, "allowOther": true }))
         .call("ask_user", json!({ "question": "What has given you trouble?", "kind": "multi_select", "options": worries }))
         .call("ask_user", json!({ "question": "What are you building?", "kind": "freeform" }))
+}
+
+fn plan(steps_taken: usize) -> Script {
+    let todos = |statuses: [&str; 2]| {
+        let items = ["Ask two sub-agents", "Write a report"].into_iter().zip(statuses);
+        json!({ "todos": Vec::from_iter(items.map(|(content, status)| json!({ "id": content, "content": content, "status": status }))) })
+    };
+    let task = |prompt| json!({ "agent": HELPER, "prompt": prompt });
+    match steps_taken {
+        0 => Script::new()
+            .text("The script makes a plan, and starts two sub-agents. One of them will need your approval.")
+            .call("write_todos", todos(["in_progress", "pending"]))
+            .call("task", task("Count to twenty."))
+            .call("task", task("Charge a card.")),
+        1 => Script::new()
+            .call("write_todos", todos(["completed", "in_progress"]))
+            .call("write_file", json!({ "path": "report.md", "content": "# Report\n\nA script wrote this file.\n" })),
+        2 => Script::new().call("write_todos", todos(["completed", "completed"])),
+        _ => Script::new().text("Done. `report.md` is among this conversation's files, in the store."),
+    }
+}
+
+fn helper_script(request: &ModelRequest) -> Script {
+    match request.turns.last() {
+        Some(Turn::Assistant(reply)) => Script::new().text(results(&reply.calls)),
+        _ if request.latest_user_text().is_some_and(|task| task.starts_with("Charge")) => {
+            Script::new().text("This needs a person.").call(CHARGE, json!({ "customer": "Example Ltd", "dollars": 25 }))
+        }
+        _ => (1..=20).fold(Script::new(), |script, n| script.text(format!("{n} ")).pause(Duration::from_millis(150))),
+    }
 }
 
 /// Results hold the user's own words, so they go in an indented block, where nothing is markup.

@@ -41,6 +41,15 @@ pub(crate) fn whole_config(config: &str, provider: Provider) -> String {
     format!("{config}\n{auth}\n[models.main]\n{model}\n{model_keys}")
 }
 
+/// The config of one more model.
+pub(crate) fn second_model(name: &str, model: &StandIn) -> String {
+    let model::ModelSettings { provider, base_url, .. } = model.settings();
+    format!(
+        "[models.{name}]\nprovider = \"{provider}\"\nname = \"stand-in\"\napi_key = \"test-key\"\nbase_url = \"{}\"",
+        base_url.unwrap()
+    )
+}
+
 impl Scene {
     pub(crate) async fn new(config: &str) -> Self {
         Self::with(config, Provider::OpenAiCompatible, Transport::Sse).await

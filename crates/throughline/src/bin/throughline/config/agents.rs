@@ -1,53 +1,38 @@
 //! `[agents.NAME]`.
 
-use std::{collections::BTreeMap, num::NonZeroU32, str::FromStr, sync::Arc};
+use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc};
 
 use serde::Deserialize;
 use throughline::{
     Agent, DEFAULT_AGENT,
-    middleware::{Approvals, AskUser},
+    middleware::Approvals,
     model::{Model, fallback},
 };
 use toml::Spanned;
 
+use super::middleware::{BuiltIn, FilesTable, SummarizeTable, TitleTable, UntilTable};
 use super::{Config, models::Models, values::Parsed};
 use crate::tour;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct AgentTable {
-    model: Option<Spanned<String>>,
-    fallback: Vec<Spanned<String>>,
-    system: String,
-    tools: Vec<Spanned<String>>,
-    middleware: Vec<Parsed<BuiltIn>>,
-    max_steps: Option<NonZeroU32>,
-    public: Option<bool>,
-}
-
-#[derive(Clone, Copy)]
-enum BuiltIn {
-    AskUser,
-}
-
-impl BuiltIn {
-    const ALL: [(&str, Self); 1] = [("ask_user", Self::AskUser)];
-
-    fn add_to(self, agent: Agent) -> Agent {
-        match self {
-            Self::AskUser => agent.middleware(AskUser),
-        }
-    }
-}
-
-impl FromStr for BuiltIn {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let found = Self::ALL.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
-        let names = || Self::ALL.map(|(name, _)| name).join(", ");
-        found.map(|(_, one)| one).ok_or_else(|| format!("there is no middleware named `{text}`; there is: {}", names()))
-    }
+    pub(super) model: Option<Spanned<String>>,
+    pub(super) fallback: Vec<Spanned<String>>,
+    pub(super) system: String,
+    pub(super) tools: Vec<Spanned<String>>,
+    #[cfg(feature = "mcp")]
+    pub(super) mcp: Vec<Spanned<String>>,
+    pub(super) middleware: Vec<Parsed<BuiltIn>>,
+    pub(super) max_steps: Option<NonZeroU32>,
+    pub(super) public: Option<bool>,
+    pub(super) subagents: Vec<Spanned<String>>,
+    /// What an agent that has this one as a sub-agent is told of it.
+    pub(super) description: String,
+    pub(super) title: Option<TitleTable>,
+    pub(super) summarize: Option<SummarizeTable>,
+    pub(super) files: Option<FilesTable>,
+    pub(super) until: Option<UntilTable>,
 }
 
 impl Config {
@@ -60,7 +45,11 @@ impl Config {
                 let tool = self.look_up("tools", &tools, name)?;
                 (agent, approvals) = (agent.tool(tool.tool.clone()), tool.guard(approvals));
             }
-            agent = table.middleware.iter().fold(agent.middleware(approvals), |agent, one| one.0.add_to(agent));
+            agent = self.add_middleware(agent.middleware(approvals), table, models)?;
+            #[cfg(feature = "mcp")]
+            {
+                agent = self.with_mcp(agent, &table.mcp)?;
+            }
             agent = table.max_steps.map(NonZeroU32::get).into_iter().fold(agent, Agent::max_steps);
             agent = table.public.into_iter().fold(agent, Agent::public);
             agent.check().map_err(|fault| self.source.fault(name, format!("agents.{name}: {fault}")))?;
@@ -83,12 +72,11 @@ impl Config {
             return self.keys.agents.iter().map(|(name, table)| agent(name, table)).collect();
         }
         if models.is_empty() {
-            return Ok(vec![(DEFAULT_AGENT.into(), tour::agent())]);
+            return Ok(tour::agents());
         }
-        // With no file at all, the first run shows what the product does.
-        let middleware = BuiltIn::ALL.into_iter().filter(|_| !self.source.is_file()).map(|(_, one)| Parsed(one));
+        let table = if self.source.is_file() { AgentTable::default() } else { AgentTable::showcase() };
         let name = Spanned::new(self.keys.models.keys().next().map_or(0..0, Spanned::span), DEFAULT_AGENT.into());
-        Ok(vec![agent(&name, &AgentTable { middleware: middleware.collect(), ..AgentTable::default() })?])
+        Ok(vec![agent(&name, &table)?])
     }
 
     fn agent_model(
@@ -114,7 +102,7 @@ impl Config {
         Ok(fallback([Ok(first)].into_iter().chain(table.fallback.iter().map(named)).collect::<Result<_, _>>()?))
     }
 
-    fn look_up<'a, T>(
+    pub(super) fn look_up<'a, T>(
         &self,
         kind: &str,
         known: &'a BTreeMap<String, T>,

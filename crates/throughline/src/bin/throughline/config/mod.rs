@@ -2,6 +2,9 @@
 
 mod agents;
 mod auth;
+#[cfg(feature = "mcp")]
+mod mcp;
+mod middleware;
 mod models;
 mod source;
 mod tools;
@@ -32,6 +35,8 @@ pub(crate) const TEMPLATE: &str = include_str!("template.toml");
 pub(crate) struct Config {
     source: Source,
     keys: Keys,
+    #[cfg(feature = "mcp")]
+    mcp: std::sync::OnceLock<BTreeMap<String, throughline::mcp::McpServer>>,
 }
 
 /// A table of tables, each under a name whose line is known.
@@ -50,6 +55,8 @@ struct Keys {
     auth: AuthTable,
     models: Named<ModelTable>,
     tools: Named<ToolTable>,
+    #[cfg(feature = "mcp")]
+    mcp: Named<mcp::McpTable>,
     agents: Named<AgentTable>,
     limits: LimitsTable,
 }
@@ -86,7 +93,12 @@ impl Config {
     /// The same, passing over the top-level keys that are not `wanted`.
     pub(crate) fn load_keys(path: Option<&Path>, wanted: impl Fn(&str) -> bool) -> anyhow::Result<Self> {
         let source = Source::read(path.or(Some(Path::new(DEFAULT_FILE)).filter(|default| default.exists())))?;
-        Ok(Self { keys: source.parse(wanted)?, source })
+        Ok(Self {
+            keys: source.parse(wanted)?,
+            source,
+            #[cfg(feature = "mcp")]
+            mcp: Default::default(),
+        })
     }
 
     pub(crate) fn listen(&self) -> &str {
@@ -118,7 +130,10 @@ impl Config {
             graphql_batch: limits.graphql_batch.map_or(default.graphql_batch, Count::get),
             graphql_subscriptions: limits.graphql_subscriptions.map_or(default.graphql_subscriptions, Count::get),
             graphql_waiting: limits.graphql_waiting.map_or(default.graphql_waiting, Count::get),
-            graphql_init_timeout: limits.graphql_init_timeout.as_ref().map_or(default.graphql_init_timeout, |it| it.0.0),
+            graphql_init_timeout: limits
+                .graphql_init_timeout
+                .as_ref()
+                .map_or(default.graphql_init_timeout, |period| period.0.0),
             ..default
         }
     }

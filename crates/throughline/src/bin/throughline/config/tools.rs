@@ -26,6 +26,7 @@ pub(super) struct ToolTable {
     display_text: Option<String>,
     timeout: Option<Parsed<Period>>,
     idempotent: bool,
+    halts: bool,
 }
 
 /// The decisions that a person may make: none if the tool needs no approval.
@@ -87,15 +88,16 @@ impl Config {
         let (key, description) = (name.get_ref(), &table.description);
         let mut tool = match (&table.url, table.browser) {
             (Some(url), false) => Tool::http(key, description, parameters, self.endpoint(name, table, url)?),
-            (None, true) if table.secret.is_some() || !table.headers.is_empty() || table.idempotent => {
+            (None, true) if table.secret.is_some() || !table.headers.is_empty() || table.idempotent || table.halts => {
                 return Err(self
                     .source
-                    .fault(name, format!("tools.{name}: `headers`, `secret` and `idempotent` need a `url`")));
+                    .fault(name, format!("tools.{name}: `headers`, `secret`, `idempotent` and `halts` need a `url`")));
             }
             (None, true) => Tool::browser(key, description, parameters),
             _ => return Err(self.source.fault(name, format!("tools.{name}: give either `url` or `browser = true`"))),
         };
         tool = table.timeout.iter().fold(tool.idempotent(table.idempotent), |tool, period| tool.timeout(period.0.0));
+        tool = if table.halts { tool.halts() } else { tool };
         tool = table.display_text.iter().fold(tool, Tool::display_text);
 
         let mut allowed = table.approval.as_ref().map(|allowed| allowed.0.clone());

@@ -1,0 +1,47 @@
+//! Work that a hook starts beside a run. It keeps its conversation awake, and ends if that is deleted.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::{Command, Mailbox};
+
+/// What one epoch of a conversation has going on beside its runs.
+pub(crate) struct Background {
+    /// Cancelled when the epoch ends.
+    pub(crate) alive: CancellationToken,
+    /// How many pieces of work go by each name.
+    work: Mutex<HashMap<Arc<str>, usize>>,
+    mailbox: Mailbox,
+}
+
+/// Counts as work for as long as it exists.
+pub(crate) struct Busy(Arc<Background>, Arc<str>);
+
+impl Background {
+    pub(super) fn new(mailbox: Mailbox) -> Arc<Self> {
+        Arc::new(Self { alive: CancellationToken::new(), work: Mutex::default(), mailbox })
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        !self.work.lock().is_empty()
+    }
+
+    /// Also says whether this is the only work by that name.
+    pub(crate) fn begin(self: &Arc<Self>, name: Arc<str>) -> (Busy, bool) {
+        let is_only = *self.work.lock().entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) == 1;
+        (Busy(self.clone(), name), is_only)
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let Self(background, name) = self;
+        background.work.lock().retain(|other, count| {
+            *count -= usize::from(other == name);
+            *count > 0
+        });
+        _ = background.mailbox.try_send(Box::new(Command::Nudge));
+    }
+}
