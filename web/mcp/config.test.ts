@@ -55,6 +55,7 @@ test("check tries each server, and says what is wrong with it", async () => {
   };
   const { code, output } = await runBinary(["check"], configOf(servers)).ended;
   expect(output).toContain("Set DOCS_KEY");
+  expect(output).not.toContain("url-secret");
   expect(output.split("\n").filter((line) => line.startsWith("FAILED"))).toEqual([
     expect.stringMatching(/^FAILED {2}mcp down: (?!.*url-secret).*connection/i),
     "FAILED  mcp endless: its list of tools did not end within 1024 pages",

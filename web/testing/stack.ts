@@ -17,6 +17,8 @@ export interface StackOptions {
   middleware?: string[];
   /** The model's `retries`. The default is 0. */
   retries?: number;
+  /** More keys for the default agent. */
+  agent?: string;
 }
 
 export interface Stack {
@@ -46,7 +48,7 @@ export async function startStack(options: StackOptions = {}): Promise<Stack> {
 }
 
 function serverOptions(options: StackOptions, model: Model, endpoint: ToolEndpoint): ServerOptions {
-  const { config = "", auth, tools = {}, middleware = ["ask_user"], retries = 0 } = options;
+  const { config = "", auth, tools = {}, middleware = ["ask_user"], retries = 0, agent = "" } = options;
   const toolTables = Object.entries(tools).flatMap(([name, keys]) => [
     `[tools.${name}]`,
     `description = "The ${name} tool"`,
@@ -66,6 +68,7 @@ function serverOptions(options: StackOptions, model: Model, endpoint: ToolEndpoi
     'model = "main"',
     `tools = ${JSON.stringify(Object.keys(tools))}`,
     `middleware = ${JSON.stringify(middleware)}`,
+    agent,
   ];
   return { config: lines.join("\n"), auth };
 }

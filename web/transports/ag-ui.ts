@@ -26,10 +26,11 @@ function viewOf({ messages, isRunning, pendingInterrupts }: HttpAgent, error: st
     calls: calls.map((call) => ({ name: call.function.name, ended: ended.has(call.id) })),
     status: isRunning ? "running" : error ? "error" : resting,
     error,
-    approvals: pending("tool_call").flatMap(({ id, toolCallId }) =>
+    approvals: pending("tool_call").flatMap(({ id, toolCallId, metadata }) =>
       calls
         .filter((call) => call.id === toolCallId)
-        .map(({ function: called }) => ({ callId: id, name: called.name, arguments: JSON.parse(called.arguments) })),
+        .map(({ function: own }) => metadata?.delegated ?? { name: own.name, arguments: JSON.parse(own.arguments) })
+        .map((asked) => ({ callId: id, name: asked.name, arguments: asked.arguments })),
     ),
     questions: pending("input_required").map(({ id, metadata }) => {
       const { question, kind, options }: Question = metadata?.data ?? {};

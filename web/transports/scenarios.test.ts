@@ -4,7 +4,7 @@ import { drivers } from "./drivers.ts";
 import { viewOf } from "./view.ts";
 import { startWorld } from "./world.ts";
 
-const world = await startWorld();
+const world = await startWorld("", 'subagents = ["default"]');
 
 const ID = "chat";
 const QUESTION = {
@@ -80,6 +80,36 @@ describe.each(drivers.map((driver) => [driver.name, driver]))("%s", (_, driver) 
     }
     chat.reply.end();
     await shows(chat.tab, idle(asked, assistant(text)));
+    await settle(chat);
+  });
+
+  test("a sub-agent's question, and then its approvals, are settled in the parent", async () => {
+    const chat = await begin("Have it paid");
+    chat.reply.call({ name: "task", arguments: { agent: "default", prompt: "Pay" } }).end();
+    (await chat.next()).call({ name: "ask_user", arguments: QUESTION }).end();
+    await shows(chat.tab, { status: "interrupted", questions: [{ question: QUESTION.question }] });
+    await reload(chat);
+    await shows(chat.tab, { status: "interrupted", questions: [{ options: ["visa", "amex"] }] });
+    await chat.tab.answer({ callId: (await chat.tab.view()).questions[0].callId, selected: ["amex"] });
+
+    const paying = await chat.next();
+    for (const amount of [1, 2]) paying.call({ name: "pay", arguments: { amount } });
+    paying.end();
+    const approvals = [1, 2].map((amount) => ({ name: "pay", arguments: { amount } }));
+    await shows(chat.tab, { status: "interrupted", questions: [], approvals });
+    world.tools.auto("pay", "Paid.");
+    const [first, second] = (await chat.tab.view()).approvals;
+    await chat.tab.decide({ callId: first.callId, decision: "reject" });
+    await chat.tab.decide({ callId: second.callId, decision: "approve" });
+
+    (await chat.next()).text("Paid 2.").end();
+    const reply = await chat.next();
+    expect(reply.request.messages.at(-1).content).toBe("Paid 2.");
+    reply.text("Done.").end();
+    await shows(chat.tab, idle(user("Have it paid"), assistant("Done.")));
+    expect((await chat.tab.view()).calls.every(({ ended }) => ended)).toBe(true);
+    expect(callsBy(chat.person).map((call) => call.arguments)).toEqual([{ amount: 2 }]);
+    await reload(chat);
     await settle(chat);
   });
 

@@ -25,10 +25,11 @@ const startSite = (): Promise<Listening> =>
   );
 
 /** `config` is TOML: top-level keys, then tables. */
-export async function startWorld(config = ""): Promise<World> {
+export async function startWorld(config = "", agent = ""): Promise<World> {
   const [allowed, foreign] = await Promise.all([startSite(), startSite()]);
   const stack = await startStack({
     config: `allowed_origins = ["${allowed.url}"]\n${config}`,
+    agent,
     auth: `cookie = "${COOKIE}"`,
     tools: { pay: "approval = true", search: "" },
   });

@@ -115,7 +115,7 @@ impl World {
             Action::Finish => {
                 let written = self.draft.iter().flat_map(Draft::written_calls);
                 let reviews = written.map(|written| review(&written.call.name)).collect();
-                Input::Replied { reviews, may_finish: self.ids.get() % 4 != 0 }
+                Input::Replied { reviews, may_finish: !self.ids.get().is_multiple_of(4) }
             }
             Action::Fail => Input::Failed(RunError::new("model_error", "It broke.")),
             Action::Halt => Input::Halted("Enough.".into()),

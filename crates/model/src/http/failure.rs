@@ -181,8 +181,9 @@ impl Endpoint {
         // What is said about a bad key tends to quote a part of it, in ways that cannot all be recognised.
         let quote =
             if kind == Unauthorized && status != 403 { String::new() } else { self.secrets.quote(&report.message) };
+        let adds_nothing = cause.to_lowercase().contains(quote.trim_end_matches('.').to_lowercase().as_str());
         let message =
-            if quote.is_empty() { format!("{cause}{status_note}.") } else { format!("{cause}{status_note}: {quote}") };
+            if adds_nothing { format!("{cause}{status_note}.") } else { format!("{cause}{status_note}: {quote}") };
         ModelError { kind, message, retry_after: report.retry_delay() }
     }
 }

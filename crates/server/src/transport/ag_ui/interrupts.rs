@@ -1,10 +1,10 @@
 //! Waits for a person as AG-UI's interrupts, and the `resume` entries that answer them.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use throughline_core::{Message, Refusal, RefusalCode, ToolCall};
+use throughline_core::{Prompts, Refusal, RefusalCode, Session, ToolCall};
 
 use crate::transport::turn::{Response, Wait, interrupt_id};
 
@@ -57,8 +57,13 @@ impl ResumeEntry {
 }
 
 /// Refuses an answer to a call that was never made. One to a call that has moved on is a repeat, and changes nothing.
-pub(super) fn check_known(entries: &[ResumeEntry], messages: &[Arc<Message>]) -> Result<(), Refusal> {
-    let calls: HashSet<&str> = messages.iter().flat_map(|message| message.calls()).map(|call| &*call.call_id).collect();
+pub(super) fn check_known(entries: &[ResumeEntry], session: &Session) -> Result<(), Refusal> {
+    let Prompts { interrupt_data, decisions, answers, .. } = &session.run.prompts;
+    // A sub-agent's calls are in no message.
+    let waiting = interrupt_data.iter().flatten().map(|wait| &wait.call_id);
+    let settled = decisions.iter().map(|made| &made.call_id).chain(answers.iter().map(|given| &given.call_id));
+    let saved = session.messages.iter().flat_map(|message| message.calls()).map(|call| &call.call_id);
+    let calls: HashSet<&str> = saved.chain(waiting).chain(settled).map(|id| &**id).collect();
     let is_known = |entry: &ResumeEntry| entry.interrupt_id.split(':').next().is_some_and(|call| calls.contains(call));
     match entries.iter().find(|entry| !entry.is_cancelled() && !is_known(entry)) {
         Some(entry) => Err(RefusalCode::UnknownCall.because(format!("there is no interrupt `{}`", entry.interrupt_id))),
@@ -73,9 +78,13 @@ pub(super) fn interrupt(call: &ToolCall, wait: Wait<'_>) -> Option<Value> {
         Wait::Custom(held) => (held, "throughline:custom", json!(call.display_text), json!({})),
         Wait::Browser | Wait::OtherApprovals | Wait::Result => return None,
     };
+    let mut metadata = json!({ "kind": interrupt.kind, "data": interrupt.data });
+    if let Some(agent) = &interrupt.agent {
+        metadata["delegated"] = json!({ "agent": agent, "name": call.name, "arguments": call.arguments });
+    }
     Some(json!({
-        "id": interrupt_id(interrupt), "reason": reason, "message": message, "toolCallId": call.call_id,
-        "responseSchema": schema, "metadata": { "kind": interrupt.kind, "data": interrupt.data },
+        "id": interrupt_id(interrupt), "reason": reason, "message": message, "responseSchema": schema, "metadata": metadata,
+        "toolCallId": interrupt.parent_call_id.as_ref().unwrap_or(&call.call_id),
     }))
 }
 

@@ -50,12 +50,12 @@ async fn take_input(thread: &mut Thread, input: &mut RunInput) -> Result<Place, 
         }
     }
     let Some(turn) = thread.latest_turn().await? else {
-        return interrupts::check_known(input.resume(), &[]).map(|()| Place { turn: None, after: None });
+        return interrupts::check_known(input.resume(), &thread.session).map(|()| Place { turn: None, after: None });
     };
     if input.wants_retry() {
         thread.retry(&turn).await?;
     }
-    interrupts::check_known(input.resume(), &thread.session.messages)?;
+    interrupts::check_known(input.resume(), &thread.session)?;
     let after = thread.session.messages.last().map(|last| last.id.clone()).filter(|_| !input.wants_retry());
     let responses = thread.responses(|call, wait| input.response(call, wait, false))?;
     thread.respond(responses).await?;

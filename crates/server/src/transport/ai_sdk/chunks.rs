@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use throughline_core::{CallId, Finish, MessageId, ToolCall};
+use throughline_core::{CallId, Finish, Message, MessageId, ToolCall};
 
 use super::{
     parts,
@@ -17,6 +17,8 @@ pub(super) struct Chunks {
     message_id: String,
     step: Step,
     calls: HashMap<CallId, Shown>,
+    /// Parts for a sub-agent's calls that no longer wait, and that no result will close.
+    passed_on: Vec<(ToolCall, Message)>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -43,6 +45,9 @@ impl Protocol for Chunks {
             Update::Accepted(run) => {
                 chunk.push(json!({ "type": "start", "messageId": self.message_id }));
                 run.into_iter().for_each(|run| chunk.push(data("data-run", json!({ "runId": run }))));
+                std::mem::take(&mut self.passed_on)
+                    .iter()
+                    .for_each(|(call, result)| self.part(call, chunk).end(result));
             }
             Update::Began(_) if self.step != Step::Stale => {}
             Update::Began(_) | Update::ReplyVoided(..) => {
@@ -94,7 +99,7 @@ impl Protocol for Chunks {
 
 impl Chunks {
     pub(super) fn new(turn: &MessageId) -> Self {
-        Self { message_id: parts::reply_id(turn), step: Step::Closed, calls: HashMap::new() }
+        Self { message_id: parts::reply_id(turn), step: Step::Closed, calls: HashMap::new(), passed_on: Vec::new() }
     }
 
     /// For a client that applies the chunks to `message`. What it says of its parts decides only what it is told.
@@ -102,6 +107,10 @@ impl Chunks {
         let calls = message.parts.iter().filter_map(|part| Some((part.tool_call_id.clone()?, Shown::of(part))));
         let step = if has_stale_step { Step::Stale } else { Step::Closed };
         Self { step, calls: calls.collect(), ..Self::new(turn) }
+    }
+
+    pub(super) fn closing(self, passed_on: Vec<(ToolCall, Message)>) -> Self {
+        Self { passed_on, ..self }
     }
 
     fn part<'a>(&'a mut self, call: &'a ToolCall, chunk: &'a mut Chunk) -> ToolPart<'a> {
@@ -123,7 +132,7 @@ impl Chunks {
             // The one reason after which `sendAutomaticallyWhen` does not send.
             Ending::Cancelled => "interrupted",
             Ending::Paused(calls) => {
-                calls.into_iter().for_each(|(call, wait)| self.part(call, chunk).wait(wait));
+                calls.into_iter().for_each(|(call, wait)| self.part(&call, chunk).wait(wait));
                 "tool-calls"
             }
         };

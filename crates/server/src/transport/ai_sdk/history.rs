@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use throughline_core::{CallStatus, ListMessages, Message, Prompts, Refusal, RefusalCode, Role, ToolCall};
 
 use super::parts;
-use crate::transport::turn::{Thread, Wait, client_metadata, shown_id, start_of_page};
+use crate::transport::turn::{Thread, Wait, client_metadata, delegated, shown_id, start_of_page};
 
 const DEFAULT_LIMIT: u64 = 50;
 const LARGEST_LIMIT: u64 = 500;
@@ -63,6 +63,8 @@ fn step_parts(step: &[Arc<Message>], prompts: &Prompts) -> Vec<Value> {
         let result = results.iter().find(|result| result.call_id.as_ref() == Some(&call.call_id));
         tool_part(call, result.map(|result| &*result.content), Wait::of(&call.call_id, prompts))
     }));
+    let waiting = reply.calls().iter().flat_map(|call| delegated(&call.call_id, prompts));
+    parts.extend(waiting.map(|call| tool_part(&call, None, Wait::of(&call.call_id, prompts))));
     parts
 }
 

@@ -101,7 +101,8 @@ async fn go_on(mut thread: Thread, live: Live, message: &UiMessage) -> Result<Re
 
     let replies = &thread.session.messages[thread.index_of(&turn).map_or(0, |opening| opening + 1)..];
     let (after, rest) = message.split_at_saved(replies);
-    let chunks = Chunks::continuing(&turn, message, rest);
+    let chunks =
+        Chunks::continuing(&turn, message, rest).closing(message.passed_on(replies, &thread.session.run.prompts));
     Ok(stream(thread, live, chunks, turn, after))
 }
 

@@ -1,11 +1,15 @@
 //! What `DefaultChatTransport` posts. An application adds fields of its own, so unknown ones are passed over.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use serde::Deserialize;
 use serde_json::Value;
 use throughline_core::{
-    CallId, ConversationId, MAX_JSON_DEPTH, Message, MessageId, Refusal, RefusalCode, Role, WhenBusy, parse_json,
+    CallId, CallStatus, ConversationId, MAX_JSON_DEPTH, Message, MessageId, Prompts, Refusal, RefusalCode, Role,
+    ToolCall, WhenBusy, parse_json,
 };
 
 use crate::transport::turn::{ClientMessage, Response, Wait, interrupt_id};
@@ -115,6 +119,27 @@ impl UiMessage {
             }
             _ => return None,
         })
+    }
+
+    /// Its open parts for a sub-agent's calls that no longer wait, each with the result to close it with. Left open, an
+    /// answer would be sent again and again.
+    pub(super) fn passed_on(&self, messages: &[Arc<Message>], prompts: &Prompts) -> Vec<(ToolCall, Message)> {
+        let saved = messages.iter().flat_map(|message| message.calls()).map(|call| &call.call_id);
+        let known: HashSet<_> =
+            saved.chain(prompts.interrupt_data.iter().flatten().map(|wait| &wait.call_id)).collect();
+        let close = |part: &Part| {
+            let id = part.tool_call_id.clone().filter(|id| !known.contains(id))?;
+            let is_open = match part.state.as_deref()? {
+                "approval-requested" | "approval-responded" => true,
+                "input-available" | "output-available" | "output-error" => part.provider_executed != Some(true),
+                _ => false,
+            };
+            let is_denied = part.approval.as_ref().is_some_and(|approval| approval.approved == Some(false));
+            let status = if is_denied { CallStatus::Rejected } else { CallStatus::Completed };
+            let result = Message::new("".into(), Role::Tool, "The sub-agent no longer waits for this.", 0);
+            is_open.then(|| (ToolCall { status, ..ToolCall::identified(id, String::new()) }, result))
+        };
+        self.parts.iter().filter_map(close).collect()
     }
 
     /// The last of a turn's saved replies that this message has the calls of, and whether it has a step after that.

@@ -15,7 +15,7 @@ pub(super) use self::{
     follow::{Place, follow},
     ids::{client_metadata, shown_id},
     page::start_of_page,
-    prompts::{Response, Wait, interrupt_id},
+    prompts::{Response, Wait, delegated, interrupt_id},
     thread::{ClientMessage, Sent, Thread},
     update::{Chunk, Ending, Protocol, Update, Words},
 };

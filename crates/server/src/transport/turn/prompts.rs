@@ -1,5 +1,7 @@
 //! What a run waits for, and the commands that a client's responses to it stand for.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 use throughline_core::{
     Answer, BrowserResult, CallId, CallStatus, Decision, DecisionKind, Interrupt, Prompts, Refusal, RefusalCode, Role,
@@ -16,7 +18,7 @@ pub(crate) enum Wait<'a> {
     Question(&'a Interrupt),
     Custom(&'a Interrupt),
     Browser,
-    /// It starts once the reply's other approvals are decided.
+    /// It starts once the reply's other approvals are decided, or goes on once its sub-agent's prompts are.
     OtherApprovals,
     /// The server runs it, or a tab that has claimed it.
     Result,
@@ -29,22 +31,43 @@ impl<'a> Wait<'a> {
             Some(interrupt) if interrupt.kind == "question" => Self::Question(interrupt),
             Some(interrupt) => Self::Custom(interrupt),
             None if prompts.browser_calls.iter().any(|offered| offered.call_id == *call) => Self::Browser,
-            None if prompts.pending_tools.is_empty() => Self::Result,
+            None if prompts.pending_tools.is_empty() && delegated(call, prompts).next().is_none() => Self::Result,
             None => Self::OtherApprovals,
         }
     }
 
     /// The calls with no result, if the run can get no further without the client.
-    pub(super) fn on_client(session: &'a Session) -> Option<Vec<(&'a ToolCall, Self)>> {
+    pub(super) fn on_client(session: &'a Session) -> Option<Vec<(Cow<'a, ToolCall>, Self)>> {
         let calls = session.messages.iter().rfind(|message| message.role != Role::Tool)?.calls();
         let open = calls.iter().filter(|call| !call.status.has_ended());
-        let waits = Vec::from_iter(open.map(|call| (call, Self::of(&call.call_id, &session.run.prompts))));
+        let prompts = &session.run.prompts;
+        let with_delegated = open.flat_map(|call| {
+            [Cow::Borrowed(call)].into_iter().chain(delegated(&call.call_id, prompts).map(Cow::Owned))
+        });
+        let waits = Vec::from_iter(
+            with_delegated.map(|call| (Self::of(&call.call_id, prompts), call)).map(|(wait, call)| (call, wait)),
+        );
         // One cancelled call means that the run is ending, and the prompts are about to say so.
         let is_stuck = calls.iter().all(|call| call.status != CallStatus::Cancelled)
             && waits.iter().all(|(_, wait)| !matches!(wait, Self::Result))
             && waits.iter().any(|(_, wait)| !matches!(wait, Self::OtherApprovals));
         is_stuck.then_some(waits)
     }
+}
+
+/// The calls that wait in the sub-agent of `parent`. They are in no message, so they are shown beside their parent.
+pub(crate) fn delegated<'a>(parent: &'a CallId, prompts: &'a Prompts) -> impl Iterator<Item = ToolCall> {
+    let waits =
+        prompts.interrupt_data.iter().flatten().filter(move |wait| wait.parent_call_id.as_ref() == Some(parent));
+    waits.map(|Interrupt { call_id, name, data, agent, .. }| {
+        let pending = prompts.pending_tools.iter().find(|pending| pending.call_id == *call_id);
+        ToolCall {
+            arguments: pending.map(|pending| &pending.arguments).or(data.as_object()).cloned().unwrap_or_default(),
+            display_text: format!("{}: {name}", agent.as_deref().unwrap_or_default()),
+            status: CallStatus::Interrupted,
+            ..ToolCall::identified(call_id.clone(), name.clone())
+        }
+    })
 }
 
 /// A tool can pause again after its approval or an answer, and a repeat of that request must not answer the new pause.

@@ -1,6 +1,6 @@
 //! What a turn's response tells, in neither protocol's words.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -49,7 +49,7 @@ pub(crate) enum Words {
 pub(crate) enum Ending<'a> {
     Completed(Option<Finish>),
     /// The run goes on once the client has acted. These are all the calls that have no result.
-    Paused(Vec<(&'a ToolCall, Wait<'a>)>),
+    Paused(Vec<(Cow<'a, ToolCall>, Wait<'a>)>),
     Cancelled,
     /// The run failed, or this response cannot follow it any further.
     Failed(RunError),

@@ -3,11 +3,17 @@
 use std::io::{IsTerminal, stderr};
 
 use anyhow::Context;
-use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    fmt,
+    prelude::*,
+};
 
 pub(crate) fn start() -> anyhow::Result<()> {
     let filter = std::env::var("RUST_LOG").ok().filter(|filter| !filter.is_empty());
     let filter: Targets = filter.as_deref().unwrap_or("warn,throughline=info").parse().context("RUST_LOG")?;
+    // That library logs addresses with their keys, and messages with their text.
+    let filter = filter.with_target("rmcp", LevelFilter::OFF);
     let format = fmt::layer().with_writer(stderr).with_ansi(stderr().is_terminal()).with_target(false);
     tracing_subscriber::registry().with(format).with(filter).init();
 
