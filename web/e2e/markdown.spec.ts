@@ -73,7 +73,7 @@ test("an app can allow chosen images", async ({ embed }) => {
   await close();
 });
 
-test("nesting without end does not take the chat down", async ({ tab, faults }) => {
+test("nesting without end does not take the chat down", async ({ tab }) => {
   await tab.exchange("nest", `${"> ".repeat(200)}deep`);
   await expect(tab.replies).toContainText(["> > deep"]);
   const reply = (await tab.ask("nest more")).text("> ".repeat(1000));
@@ -83,5 +83,18 @@ test("nesting without end does not take the chat down", async ({ tab, faults }) 
   await tab.idle();
   await tab.exchange("again", "fine");
   await expect(tab.replies.last()).toHaveText("fine");
-  for (const fault of faults.splice(0)) expect(fault).toMatch(/Maximum call stack|React error #520/);
+});
+
+test("a huge reply streams whole, and opens later with its end behind a button", async ({ tab }) => {
+  await tab.exchange("short", "first");
+  const reply = (await tab.ask("long")).text("Start.\n\n");
+  await expect(tab.replies.last()).toHaveText("Start.");
+  reply.text(`${"A paragraph that goes on for a while.\n\n".repeat(1500)}The end.`).end();
+  await expect(tab.log.getByText("The end.")).toBeVisible();
+  await tab.page.reload();
+  await expect(tab.button("Show the rest")).toHaveCount(1);
+  await expect(tab.log.getByText("The end.")).toHaveCount(0);
+  await tab.button("Show the rest").click();
+  await expect(tab.log.getByText("The end.")).toBeAttached();
+  await expect(tab.replies.last().locator("p")).toHaveCount(1502);
 });

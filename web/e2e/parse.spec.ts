@@ -9,6 +9,7 @@ const BLOCKS = {
   lines: (size) => many(size, (n) => `line ${n} with \`some code\` in it`),
   list: (size) => many(size, (n) => `${n + 1}. item *${n}*\n     - inner ${n}`),
   "loose list": (size) => many(size + 1, (n) => `- item ${n}`, "\n\n"),
+  quote: (size) => many(size, (n) => (n % 7 === 3 ? "> ```\n> a\n>\n> b\n> ```" : `> Said *${n}*\n> twice.`), "\n>\n"),
   table: (size) => `| a | b |\n|---|--:|\n${many(size, (n) => `| **${n}** | cell ${n} |`)}`,
   code: (size) => `\`\`\`js\n${many(size, (n) => `let x${n} = "*" + y;${"\n".repeat(n % 3)}`)}\n\`\`\``,
 };
@@ -62,6 +63,21 @@ for (const [name, make] of Object.entries(BLOCKS)) {
     expect(longest).toBeLessThan(2500);
   });
 }
+
+test("nesting is read only so deep, and what is below that stays as text", () => {
+  const depthOf = ({ tokens, items }) => 1 + Math.max(0, ...(tokens ?? items ?? []).map(depthOf));
+  for (const [open, close] of [
+    ["*a ", " b*"],
+    ["**", "**"],
+    ["> ", ""],
+    ["- ", ""],
+    ["> 1. ", ""],
+  ]) {
+    const { blocks } = parseFinished(NOTHING_PARSED, `${open.repeat(1600)}core${close.repeat(1600)}`);
+    expect(depthOf({ tokens: blocks }), open).toBeLessThan(60);
+    expect(JSON.stringify(drawn(blocks)), open).toContain("core");
+  }
+});
 
 test("the finished text reuses blocks, unless a late link definition changes them", () => {
   const text = "First [link][a].\n\nSecond.\n\nThird.\n";

@@ -11,23 +11,18 @@ function decode(text: string): string {
   return text.replace(/&(\w+);/g, (reference, name: string) => ENTITIES.get(name) ?? reference);
 }
 
-/** Deeper nesting is shown as its source. React commits recursively, and no boundary catches an overflow there. */
-const DEEPEST = 40;
-
 /** Text only ever grows at its end, so a token's position is its identity. */
-export function nodes(tokens: Token[], depth = 0, inLink = false): ReactNode {
-  if (depth > DEEPEST) return tokens.map(({ raw }) => raw).join("");
-  return tokens.map((token, key) => createElement(Node, { key, token: token as MarkedToken, depth, inLink }));
+export function nodes(tokens: Token[], inLink = false): ReactNode {
+  return tokens.map((token, key) => createElement(Node, { key, token: token as MarkedToken, inLink }));
 }
 
 interface NodeProps {
   token: MarkedToken;
-  depth: number;
   inLink: boolean;
 }
 
-const Node = memo(function Node({ token, depth, inLink }: NodeProps): ReactNode {
-  const inside = (tokens: Token[]): ReactNode => nodes(tokens, depth + 1, inLink);
+const Node = memo(function Node({ token, inLink }: NodeProps): ReactNode {
+  const inside = (tokens: Token[]): ReactNode => nodes(tokens, inLink);
   switch (token.type) {
     case "text":
       return token.tokens ? inside(token.tokens) : decode(token.text);
@@ -56,9 +51,7 @@ const Node = memo(function Node({ token, depth, inLink }: NodeProps): ReactNode 
     case "hr":
       return <hr />;
     case "link":
-      return (
-        <Link address={token.autolink ? token.href : decode(token.href)}>{nodes(token.tokens, depth + 1, true)}</Link>
-      );
+      return <Link address={token.autolink ? token.href : decode(token.href)}>{nodes(token.tokens, true)}</Link>;
     case "image":
       return <Picture address={decode(token.href)} alt={decode(token.text)} inLink={inLink} />;
     case "code":

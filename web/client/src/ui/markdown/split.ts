@@ -24,6 +24,8 @@ export function split(block: MarkedToken): Split | undefined {
       if (items.length === 0 || !block.raw.startsWith(source)) return undefined;
       return { head: { ...block, items }, length: source.length, lead: "" };
     }
+    case "blockquote":
+      return splitQuote(block);
     case "table":
       return splitLines(block.raw, 2);
     case "code":
@@ -38,10 +40,36 @@ export function join(head: MarkedToken, rest: MarkedToken | undefined): MarkedTo
   if (head.type === "paragraph" && rest?.type === "paragraph") {
     return { ...head, raw: "", tokens: head.tokens.concat(rest.tokens) };
   }
-  if (head.type === "list" && rest?.type === "list") return { ...head, raw: "", items: head.items.concat(rest.items) };
+  if (head.type === "blockquote" && rest?.type === "blockquote") {
+    return { ...head, raw: "", tokens: head.tokens.concat(rest.tokens) };
+  }
+  if (head.type === "list" && rest?.type === "list") {
+    const loose = head.loose || rest.loose;
+    const items = [head, rest].flatMap((list) => (list.loose === loose ? list.items : list.items.map(loosen)));
+    return { ...head, raw: "", loose, items };
+  }
   if (head.type === "table" && rest?.type === "table") return { ...head, raw: "", rows: head.rows.concat(rest.rows) };
   if (head.type === "code" && rest?.type === "code") return { ...head, raw: "", text: head.text + rest.text };
   return undefined;
+}
+
+/** One blank line anywhere in a list makes paragraphs of all its items. */
+function loosen(item: Tokens.ListItem): Tokens.ListItem {
+  const tokens = item.tokens.map((token) => (token.type === "text" ? { ...token, type: "paragraph" } : token));
+  return { ...item, loose: true, tokens };
+}
+
+/** Cuts before a paragraph that follows a blank line, and that is not the last, which may yet become something else. */
+function splitQuote(block: Tokens.Blockquote): Split | undefined {
+  const cut = block.tokens
+    .slice(0, -2)
+    .findLastIndex(({ type }, index) => type === "paragraph" && block.tokens[index - 1]?.type === "space");
+  if (cut < 0) return undefined;
+  const tokens = block.tokens.slice(0, cut);
+  const inner = tokens.map(({ raw }) => raw).join("");
+  const source = `${block.raw.split("\n", inner.split("\n").length - 1).join("\n")}\n`;
+  if (source.replace(/^> ?/gm, "") !== inner) return undefined;
+  return { head: { ...block, tokens }, length: source.length, lead: "" };
 }
 
 function splitLines(source: string, leadLines: number): Split | undefined {
