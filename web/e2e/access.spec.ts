@@ -1,4 +1,4 @@
-import axe from "axe-core";
+import { expectAccessible } from "./axe.ts";
 import { expect, test } from "./fixtures.ts";
 
 test.use({ options: { tools: { pay: "approval = true", look: "" } }, reducedMotion: "reduce" });
@@ -6,21 +6,6 @@ test.use({ options: { tools: { pay: "approval = true", look: "" } }, reducedMoti
 const MARKDOWN = `## Plan\n\n- [x] a [link](https://a.example)\n\n> quote with \`code\`\n\n| | b |\n|---|---|\n| 1 | ${"wide".repeat(40)} |\n
 \`\`\`ts\n// note\nexport function f(x: number) { return "${"long ".repeat(40)}" + 1; }\n\`\`\`\n\n${"unbroken".repeat(30)}`;
 const QUESTION = { question: "Which?", kind: "multi_select", options: [{ value: "a", label: "A" }], allowOther: true };
-
-/** Runs axe in both colour schemes, and checks that nothing spills sideways. */
-async function expectAccessible(page) {
-  await page.evaluate(axe.source);
-  for (const colorScheme of ["light", "dark"]) {
-    await page.emulateMedia({ colorScheme });
-    await page.evaluate(() => Promise.allSettled(document.getAnimations().map(({ finished }) => finished)));
-    const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
-    expect(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme} ${id}: ${html}`))).toEqual([]);
-  }
-  const spills = await page
-    .locator("html, .tl-root, .tl-scroller")
-    .evaluateAll((all) => all.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className));
-  expect(spills).toEqual([]);
-}
 
 for (const [name, width] of [
   ["wide", 1280],

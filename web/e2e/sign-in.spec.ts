@@ -74,5 +74,8 @@ test("with no model, the page says that a script replies, and offers the tour", 
   await page.getByRole("button", { name: "Ask for my approval" }).click();
   await expect(page.getByRole("group", { name: /Approval needed/ }).first()).toBeVisible();
   await expect(page.getByText("These replies are scripted")).toBeVisible();
+  await page.getByRole("button", { name: "New chat" }).click();
+  await page.getByRole("button", { name: "Make a plan" }).click();
+  await expect(page.getByRole("group", { name: /Approval needed · helper/ })).toBeVisible();
   await server.close();
 });

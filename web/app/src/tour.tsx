@@ -9,7 +9,7 @@ const COMMANDS = [
 
 /** What the chat shows when the server has no model. Each starter holds a word that the script reacts to. */
 export const TOUR: Partial<ChatProps> = {
-  starters: ["Show me some markdown", "Ask for my approval", "Ask me a question", "Write a long reply"],
+  starters: ["Show me some markdown", "Ask for my approval", "Ask me a question", "Make a plan", "Write a long reply"],
   welcome: (
     <div className="tour">
       <h2>Take the tour</h2>

@@ -39,6 +39,7 @@ export const createClient = (options: ClientOptions): Client => {
     connection$: holdingLink(connection$),
     getConnection,
     me: () => ignorable(request("me")),
+    request,
     reconnect,
     close: () => closed$.next(),
   };

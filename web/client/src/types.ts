@@ -66,6 +66,8 @@ export interface Client {
   connection$: Observable<ConnectionStatus>;
   getConnection(): ConnectionStatus;
   me(): Promise<Me>;
+  /** Any other command, by its path after `/v1/`. The default method is POST with a body, and GET without. */
+  request<Answer>(path: string, body?: object, method?: string): Promise<Answer>;
   /** Tries again at once if `offline` or `unauthorized`, with a fresh token. */
   reconnect(): void;
   /** Ends the connection, and completes every stream. Runs go on. */

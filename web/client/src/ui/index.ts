@@ -1,7 +1,7 @@
 "use client";
 
 export { Button, CopyButton, IconButton } from "./buttons.js";
-export type { ToolCallProps, ToolRendererProps, ToolRenderers } from "./calls/renderers.js";
+export type { CallState, ToolCallProps, ToolRendererProps, ToolRenderers } from "./calls/renderers.js";
 export { ToolCallCard } from "./calls/tool-call.js";
 export { Chat, type ChatProps } from "./chat.js";
 export { Composer, type ComposerProps } from "./composer/composer.js";
@@ -10,6 +10,7 @@ export { Queue, type QueueProps } from "./composer/queue.js";
 export { Todos } from "./composer/todos.js";
 export { ConnectionBanner } from "./connection-banner.js";
 export { Failure } from "./failure.js";
+export { Files } from "./files/files.js";
 export { Inspector, type InspectorProps } from "./inspector/inspector.js";
 export { ConversationList, type ConversationListProps } from "./list/conversation-list.js";
 export { CodeBlock, type CodeBlockProps } from "./markdown/code-block.js";

@@ -7,6 +7,7 @@ import { Queue } from "./composer/queue.js";
 import { Todos } from "./composer/todos.js";
 import { ConnectionBanner } from "./connection-banner.js";
 import { Failure } from "./failure.js";
+import { Files } from "./files/files.js";
 import { hasTouchKeyboard } from "./keys.js";
 import { Transcript } from "./transcript/transcript.js";
 import { useCommand } from "./use-command.js";
@@ -30,7 +31,7 @@ export interface ThreadProps extends ThreadOptions {
   onSend?: () => void;
 }
 
-/** One conversation in full: its transcript, to-do list, queue and composer. */
+/** One conversation in full: its transcript, to-do list, files, queue and composer. */
 export function Thread(props: ThreadProps): ReactNode {
   const { conversation, draftKey = conversation.id, agent, agents = [], autoFocus, onSend } = props;
   const { status, ready, messages, queued, todos, send, cancel, withdraw } = conversation;
@@ -75,7 +76,10 @@ export function Thread(props: ThreadProps): ReactNode {
       <div className="tl-dock">
         <ConnectionBanner />
         <Failure text={isActive ? failure : undefined} />
-        <Todos todos={todos} />
+        <div className="tl-tray">
+          <Todos todos={todos} />
+          <Files conversation={conversation} />
+        </div>
         <Queue queued={queued} onWithdraw={takeBack} />
         <Composer
           draftKey={draftKey}

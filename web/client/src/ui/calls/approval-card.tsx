@@ -2,15 +2,17 @@ import { Fragment, type ReactNode, useState } from "react";
 import type { ConversationActions } from "../../types.js";
 import type { DecisionKind, PendingTool } from "../../wire.generated.js";
 import { Button } from "../buttons.js";
+import { reveal } from "../reveal.js";
 import { JsonField, readJson } from "./json-field.js";
 import { PromptCard } from "./prompt-card.js";
 
 interface ApprovalCardProps extends Pick<ConversationActions, "decide"> {
   title: string;
+  agent: string | undefined;
   approval: PendingTool;
 }
 
-export function ApprovalCard({ title, approval, decide }: ApprovalCardProps): ReactNode {
+export function ApprovalCard({ title, agent, approval, decide }: ApprovalCardProps): ReactNode {
   const { callId, name, allowedDecisions } = approval;
   const [step, setStep] = useState<DecisionKind>("approve");
   /** The step that the user came back from, whose button gets the focus again. */
@@ -58,6 +60,7 @@ export function ApprovalCard({ title, approval, decide }: ApprovalCardProps): Re
     <PromptCard
       key={step}
       icon="shield"
+      agent={agent}
       request="Approval needed"
       title={title === name ? name : `${title} (${name})`}
       onSubmit={submit}
@@ -82,14 +85,6 @@ export function ApprovalCard({ title, approval, decide }: ApprovalCardProps): Re
         </label>
       )}
     </PromptCard>
-  );
-}
-
-/** Characters that hide or reorder text are spelled out, so that what is approved is what was seen. */
-function reveal(text: string): string {
-  return text.replace(
-    /[\u200b\u202a-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu,
-    (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`,
   );
 }
 

@@ -1,39 +1,41 @@
 import type { ReactNode } from "react";
-import type { Answer, CallStatus, JsonValue, QuestionOption, ToolCall } from "../../wire.generated.js";
+import type { Answer, JsonValue, QuestionOption, ToolCall } from "../../wire.generated.js";
 import { Disclosure } from "../disclosure.js";
-import { Icon, type IconName } from "../icon.js";
 import { CodeBlock, JsonBlock } from "../markdown/code-block.js";
+import { Markdown } from "../markdown/markdown.js";
+import { activityOf } from "./agent-progress.js";
 import type { ToolCallProps } from "./renderers.js";
+import { STATUSES, StatusIcon } from "./status.js";
 
-const STATUSES: Record<CallStatus, [IconName, string]> = {
-  identified: ["spinner", "Preparing"],
-  executing: ["spinner", "Running"],
-  interrupted: ["clock", "Waiting"],
-  completed: ["done", "Done"],
-  failed: ["alert", "Failed"],
-  rejected: ["ban", "Rejected"],
-  cancelled: ["ban", "Cancelled"],
-};
+/** More of a task's prompt than fits on a line. */
+const LONGEST_BRIEF = 200;
 
 /** A call that needs nothing from the user: one line, which unfolds to its arguments and result. */
 export function CallSummary({ call, result, decision, isHeld }: ToolCallProps): ReactNode {
   const asked = call.name === "ask_user" ? call.arguments.question : undefined;
   const hasNotStarted = call.status === "identified" || call.status === "interrupted";
-  let [icon, status] = STATUSES[isHeld && hasNotStarted ? "interrupted" : call.status];
+  const brief = call.name === "task" && typeof call.arguments.prompt === "string" ? call.arguments.prompt : undefined;
+  const stage = isHeld && hasNotStarted ? "interrupted" : call.status;
+  let [, status] = STATUSES[stage];
   if (hasNotStarted && decision) status = decision.decision === "edit" ? "Approved with edits" : "Approved";
   if (typeof asked === "string" && call.status === "completed" && result) status = describeAnswer(call, result);
 
   const summary = (
     <>
-      <span className="tl-call-icon" data-status={call.status}>
-        <Icon name={icon} />
-      </span>
+      <StatusIcon status={stage} />
       <span className="tl-call-text">
         <span className="tl-call-name" dir="auto">
           {typeof asked === "string" ? asked : call.displayText}
         </span>{" "}
         <span className="tl-call-status">{status}</span>
-        {call.status === "executing" && call.progress != null && <Progress value={call.progress} />}
+        {call.status === "executing" && call.progress != null && !activityOf(call) && (
+          <Progress value={call.progress} />
+        )}
+        {brief && (
+          <span className="tl-call-brief tl-one-line" dir="auto">
+            {brief.slice(0, LONGEST_BRIEF)}
+          </span>
+        )}
       </span>
     </>
   );
@@ -45,8 +47,20 @@ export function CallSummary({ call, result, decision, isHeld }: ToolCallProps): 
         <CodeBlock compact label="Arguments" language="json" code={call.argumentsText} />
       )}
       {call.originalArguments && <JsonBlock label="Arguments before the edit" value={call.originalArguments} />}
-      {result !== undefined && <Result text={result} />}
+      {result !== undefined &&
+        (brief && call.status === "completed" ? <Report text={result} /> : <Result text={result} />)}
     </Disclosure>
+  );
+}
+
+function Report({ text }: { text: string }): ReactNode {
+  // With `until`, a sub-agent reports in JSON.
+  if (text.startsWith("{")) return <Result text={text} />;
+  return (
+    <div className="tl-report">
+      <p className="tl-hint">Report</p>
+      <Markdown text={text} />
+    </div>
   );
 }
 

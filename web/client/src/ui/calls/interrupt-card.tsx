@@ -12,12 +12,13 @@ interface InterruptCardProps extends Pick<ConversationActions, "answer"> {
 }
 
 /** A wait of a kind that only its tool understands, so both sides of it are plain JSON. */
-export function InterruptCard({ title, interrupt: { callId, data }, answer }: InterruptCardProps): ReactNode {
+export function InterruptCard({ title, interrupt: { callId, data, agent }, answer }: InterruptCardProps): ReactNode {
   const [text, setText] = useState("");
   return (
     <PromptCard
       icon="question"
       request="Input needed"
+      agent={agent}
       title={title}
       onSubmit={(choice) => answer(choice === "skip" ? { callId, skip: true } : { callId, data: readJson(text) })}
       actions={<AnswerButtons />}

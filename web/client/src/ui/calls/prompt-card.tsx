@@ -7,6 +7,8 @@ interface PromptCardProps {
   icon: IconName;
   /** What is wanted of the user. */
   request: string;
+  /** The sub-agent that asks, if one does. */
+  agent: string | undefined;
   title: string;
   /** Gives the reply. It gets the `value` of the submit button that was used, and may throw to refuse. */
   onSubmit(choice: string | undefined): unknown;
@@ -15,7 +17,7 @@ interface PromptCardProps {
 }
 
 /** The frame of every card that waits for a person. A refusal is shown on it, and what was entered stays. */
-export function PromptCard({ icon, request, title, onSubmit, actions, children }: PromptCardProps): ReactNode {
+export function PromptCard({ icon, request, agent, title, onSubmit, actions, children }: PromptCardProps): ReactNode {
   const { isBusy, failure, run } = useCommand();
   const headingId = useId();
   return (
@@ -38,7 +40,7 @@ export function PromptCard({ icon, request, title, onSubmit, actions, children }
         <div id={headingId}>
           <div className="tl-prompt-request">
             <Icon name={isBusy ? "spinner" : icon} />
-            {request}
+            {agent ? `${request} · ${agent}` : request}
           </div>
           <div className="tl-prompt-title" dir="auto">
             {title}

@@ -13,9 +13,10 @@ const REQUESTS: Record<QuestionKind, string> = {
 
 interface QuestionCardProps extends Pick<ConversationActions, "answer"> {
   question: PendingQuestion;
+  agent: string | undefined;
 }
 
-export function QuestionCard({ question: asked, answer }: QuestionCardProps): ReactNode {
+export function QuestionCard({ question: asked, agent, answer }: QuestionCardProps): ReactNode {
   const { callId, question, kind, options, allowOther } = asked;
   const [selected, setSelected] = useState<string[]>([]);
   const [text, setText] = useState("");
@@ -41,7 +42,14 @@ export function QuestionCard({ question: asked, answer }: QuestionCardProps): Re
   }
 
   return (
-    <PromptCard icon="question" request={REQUESTS[kind]} title={question} onSubmit={submit} actions={<AnswerButtons />}>
+    <PromptCard
+      icon="question"
+      request={REQUESTS[kind]}
+      agent={agent}
+      title={question}
+      onSubmit={submit}
+      actions={<AnswerButtons />}
+    >
       <div className="tl-options">
         {options.map(({ value, label }) => (
           <label key={value} className="tl-option" dir="auto">

@@ -3,7 +3,7 @@ import type { ConversationActions } from "../../types.js";
 import type { Decision, Interrupt, PendingQuestion, PendingTool, ToolCall } from "../../wire.generated.js";
 
 /** A call, and all that the conversation knows about it. */
-export interface ToolCallProps extends Pick<ConversationActions, "decide" | "answer"> {
+export interface CallState {
   call: ToolCall;
   /** What the model was told, once the call has ended. */
   result?: string | undefined;
@@ -17,7 +17,11 @@ export interface ToolCallProps extends Pick<ConversationActions, "decide" | "ans
   decision?: Decision | undefined;
   /** Whether the run waits for a person, so that no call of this reply can start. */
   isHeld?: boolean | undefined;
+  /** The calls of this call's sub-agent that wait for a person, or have had their response. */
+  delegated?: CallState[] | undefined;
 }
+
+export interface ToolCallProps extends CallState, Pick<ConversationActions, "decide" | "answer"> {}
 
 export interface ToolRendererProps extends ToolCallProps {
   /** The standard card, for the states that the renderer does not draw itself. */

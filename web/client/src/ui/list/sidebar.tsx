@@ -1,6 +1,7 @@
-import { type ReactNode, useEffect, useRef } from "react";
+import type { ReactNode } from "react";
 import { IconButton } from "../buttons.js";
 import { Icon } from "../icon.js";
+import { Modal } from "../modal.js";
 import { ConversationList, type ConversationListProps } from "./conversation-list.js";
 
 interface SidebarProps extends ConversationListProps {
@@ -27,23 +28,10 @@ export function Sidebar({ isDrawer, header, footer, onNew, onClose, ...list }: S
       {footer}
     </nav>
   );
-  return isDrawer ? <Drawer onClose={onClose}>{panel}</Drawer> : panel;
-}
-
-/** A modal dialog holds the focus, closes on Escape and gives the focus back. */
-function Drawer({ onClose, children }: { onClose(): void; children: ReactNode }): ReactNode {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useEffect(() => dialog.current?.showModal(), []);
+  if (!isDrawer) return panel;
   return (
-    // biome-ignore lint/a11y/useKeyWithClickEvents: Escape does what a click on the backdrop does
-    <dialog
-      ref={dialog}
-      className="tl-drawer"
-      aria-label="Conversations"
-      onClose={(event) => event.target === dialog.current && onClose()}
-      onClick={(event) => event.target === dialog.current && onClose()}
-    >
-      {children}
-    </dialog>
+    <Modal className="tl-drawer" label="Conversations" onClose={onClose}>
+      {panel}
+    </Modal>
   );
 }

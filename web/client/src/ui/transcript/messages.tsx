@@ -1,11 +1,13 @@
-import { type ReactNode, useCallback, useMemo, useState } from "react";
+import { type ReactNode, useCallback, useState } from "react";
 import type { UseConversationResult } from "../../react/index.js";
 import type { ConversationMessage } from "../../types.js";
 import { Button, IconButton } from "../buttons.js";
+import { usePrompts } from "../calls/prompts.js";
+import { ToolCallCard } from "../calls/tool-call.js";
 import { Failure } from "../failure.js";
 import { Icon } from "../icon.js";
 import { useCommand } from "../use-command.js";
-import { type OpenPrompts, Reply } from "./reply.js";
+import { Reply } from "./reply.js";
 import { UserMessage } from "./user-message.js";
 
 export interface MessagesProps {
@@ -16,11 +18,6 @@ export interface MessagesProps {
 
 export function Messages({ conversation, onEdit }: MessagesProps): ReactNode {
   const { messages, status, error, decide, answer, resend, discard, retryLast } = conversation;
-  const { pendingTools, pendingQuestion, remainingQuestions, interruptData, decisions } = conversation;
-  const prompts = useMemo<OpenPrompts>(
-    () => ({ pendingTools, pendingQuestion, remainingQuestions, interruptData, decisions }),
-    [pendingTools, pendingQuestion, remainingQuestions, interruptData, decisions],
-  );
   const { run, failure } = useCommand();
   const retry = useCallback(() => run(retryLast), [run, retryLast]);
   const edit = useCallback(
@@ -34,6 +31,7 @@ export function Messages({ conversation, onEdit }: MessagesProps): ReactNode {
   const groups = useGroups(messages);
   const last = messages.at(-1);
   const latestReply = messages.findLast(({ role }) => role === "assistant");
+  const prompts = usePrompts(conversation, latestReply?.toolCalls);
   const canRetry = status === "idle" || status === "cancelled";
   // A refused message shows its own cause.
   const runFailure = status === "error" && last && last.delivery !== "failed" ? error?.message : undefined;
@@ -62,6 +60,9 @@ export function Messages({ conversation, onEdit }: MessagesProps): ReactNode {
         <div key={key} className="tl-group">
           {messages.slice(start, end).map((message, offset) => draw(message, start + offset))}
         </div>
+      ))}
+      {prompts.strays.map((state) => (
+        <ToolCallCard key={state.call.callId} {...state} decide={decide} answer={answer} />
       ))}
       {wasStoppedSilently && (
         <div className="tl-actions">

@@ -1,8 +1,8 @@
 import { memo, type ReactNode } from "react";
-import type { ConversationActions, ConversationMessage, ConversationState } from "../../types.js";
+import type { ConversationActions, ConversationMessage } from "../../types.js";
 import type { Finish } from "../../wire.generated.js";
 import { CopyButton, IconButton } from "../buttons.js";
-import type { ToolCallProps } from "../calls/renderers.js";
+import type { Prompts } from "../calls/prompts.js";
 import { ToolCallCard } from "../calls/tool-call.js";
 import { Disclosure } from "../disclosure.js";
 import { Icon } from "../icon.js";
@@ -15,17 +15,12 @@ const ENDINGS: Partial<Record<Finish, string>> = {
   content_filter: "Cut short by the provider's content filter",
 };
 
-export type OpenPrompts = Pick<
-  ConversationState,
-  "pendingTools" | "pendingQuestion" | "remainingQuestions" | "interruptData" | "decisions"
->;
-
 export interface ReplyProps extends Pick<ConversationActions, "decide" | "answer"> {
   message: ConversationMessage;
   /** The results of the message's calls. */
   results: ConversationMessage[];
   /** Only for the latest reply. */
-  prompts?: OpenPrompts | undefined;
+  prompts?: Prompts | undefined;
   /** Only for the latest reply, when nothing runs. */
   onRetry?: (() => void) | undefined;
 }
@@ -52,7 +47,7 @@ export const Reply = memo(function Reply({ message, results, prompts, onRetry, .
           key={call.callId}
           call={call}
           result={results.find(({ callId }) => callId === call.callId)?.content}
-          {...(prompts && promptsOf(call.callId, prompts))}
+          {...prompts?.of(call.callId)}
           {...actions}
         />
       ))}
@@ -72,18 +67,6 @@ export const Reply = memo(function Reply({ message, results, prompts, onRetry, .
     </article>
   );
 }, isUnchanged);
-
-function promptsOf(callId: string, prompts: OpenPrompts): Partial<ToolCallProps> {
-  const own = <Item extends { callId: string }>(items: (Item | null)[]): Item | undefined =>
-    items.find((item): item is Item => item?.callId === callId);
-  return {
-    approval: own(prompts.pendingTools),
-    question: own([prompts.pendingQuestion, ...prompts.remainingQuestions]),
-    interrupt: own(prompts.interruptData ?? []),
-    decision: own(prompts.decisions),
-    isHeld: prompts.interruptData !== null,
-  };
-}
 
 /** `results` is gathered anew for each frame, so it is compared item by item. */
 function isUnchanged(before: ReplyProps, after: ReplyProps): boolean {
