@@ -33,8 +33,8 @@ pub enum Record {
     },
     /// A new message has closed the run's prompts: it ends as soon as its executing calls have.
     RunSuperseded,
-    /// A tool has halted the run: it ends with this message as soon as its executing calls have.
-    RunHalted(String),
+    /// This call has halted the run: it ends with this message as soon as its executing calls have.
+    RunHalted(CallId, String),
     /// The run is over.
     RunEnded(Outcome),
     /// A user's message joined the transcript.

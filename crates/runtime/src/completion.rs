@@ -44,7 +44,7 @@ impl Runtime {
         let accepted = self.send(caller, message).await?;
         let (key, mut seen) = (caller.key(&accepted.conversation_id), None);
         let error = loop {
-            let Standing { position, session, waits } =
+            let Standing { position, session, waits, .. } =
                 match actor::ask(&self.0, &key, |answer| Command::Follow(seen, answer)).await {
                     // The conversation is being loaded again.
                     Err(Refusal { code: RefusalCode::OutcomeUnknown, .. }) => continue,

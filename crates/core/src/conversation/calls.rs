@@ -34,7 +34,9 @@ impl Closing {
                 format!("The call was cancelled while it ran, because {cause}. {MAY_HAVE_TAKEN_EFFECT}")
             }
             Phase::Held(hold) if matches!(**hold, Hold::Custom(_) | Hold::Delegated(_)) => {
-                format!("The call was cancelled while it waited for the user, because {cause}.")
+                format!(
+                    "The call had begun and was waiting for the user when it was cancelled, because {cause}. What it did until then stands."
+                )
             }
             _ => format!("The call was cancelled and did not run, because {cause}."),
         }
@@ -92,7 +94,7 @@ impl Transition<'_> {
                     CallStatus::Completed,
                     if message.is_empty() { "Done.".into() } else { message.clone() },
                 );
-                self.record(Record::RunHalted(message));
+                self.record(Record::RunHalted(id.clone(), message));
             }
         }
         self.close_calls_of_ending_run();
@@ -126,6 +128,7 @@ impl Transition<'_> {
                 self.end_call(&call.call_id, CallStatus::Failed, error);
             }
         }
+        self.close_calls_of_ending_run();
         self.advance();
     }
 
@@ -163,6 +166,7 @@ impl Transition<'_> {
             Some(Ending::Halted(_)) => Closing::Halted,
             None => return,
         };
+        self.effects.push(Effect::WindDown);
         self.close_calls(closing, |phase| matches!(phase, Phase::Ready | Phase::Held(_) | Phase::Offered { .. }));
     }
 

@@ -45,6 +45,8 @@ pub enum Input {
         /// Whether the run ends here, if there are none.
         may_finish: bool,
     },
+    /// The parent conversation's run is ending: let executing calls finish, and begin nothing more.
+    WindDown,
     /// A hook ends the run, with this message unless it is empty.
     Halted(String),
     /// What a tool on the server has to show.
@@ -168,6 +170,8 @@ pub struct Step {
 pub enum Effect {
     /// Drop the draft and the model's stream, and signal the executing tools. Their results are no longer wanted.
     EndWork,
+    /// Tell the executing tools that the run ends with them, so that they begin nothing more.
+    WindDown,
     /// Start a new draft, and answer with [`Input::Replied`] or [`Input::Failed`].
     CallModel,
     /// Run a tool, and answer with [`Input::ToolReturned`].

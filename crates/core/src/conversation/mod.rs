@@ -25,7 +25,9 @@ use self::{
     state::State,
     transition::Transition,
 };
-use crate::{Position, Record, Refusal, RunSpec, Runner, Session, Status, Transcript, Waits, page::newest_in_snapshot};
+use crate::{
+    Position, Record, Refusal, RunSpec, Runner, Session, Status, ToolCall, Transcript, Waits, page::newest_in_snapshot,
+};
 
 /// A conversation, as its log has made it.
 #[derive(Clone, Debug, Default)]
@@ -108,6 +110,11 @@ impl Conversation {
     /// Replaces the transcript with one made from the log from `start` on.
     pub fn set_transcript(&mut self, start: Position, transcript: Transcript) {
         (self.loaded_from, self.transcript) = (start, transcript);
+    }
+
+    /// The call that halted the latest run, if one did.
+    pub fn halted_by(&self) -> Option<&ToolCall> {
+        self.transcript.call(self.state.halted_by.as_ref()?)
     }
 
     /// The title, if there is one.

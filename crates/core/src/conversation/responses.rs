@@ -7,7 +7,9 @@ use super::{
     run::{Phase, Run},
     transition::Transition,
 };
-use crate::{Answer, CallChange, CallId, CallStatus, Decision, DecisionKind, Hold, Record, Refusal, RefusalCode};
+use crate::{
+    Answer, CallChange, CallId, CallStatus, Decision, DecisionKind, Hold, Record, Refusal, RefusalCode, Waits,
+};
 
 /// A call that waits for a person.
 struct Waiting<'a> {
@@ -69,7 +71,14 @@ impl Transition<'_> {
 
     /// Takes all that the parent conversation has collected. A repeat, after a crash, finds the run moved on.
     pub(super) fn take_responses(&mut self, responses: &Responses) -> Result<(), Refusal> {
-        if self.state.waits().is_none_or(|waits| waits.at != responses.to) {
+        let responded = responses
+            .decisions
+            .iter()
+            .map(|made| &made.call_id)
+            .chain(responses.answers.iter().map(|given| &given.call_id));
+        // A tool may have several sub-agents, and each is offered the responses.
+        let is_own = |waits: &Waits| responded.clone().all(|id| waits.calls.iter().any(|wait| wait.call_id == *id));
+        if self.state.waits().is_none_or(|waits| waits.at != responses.to || !is_own(&waits)) {
             return Ok(());
         }
         responses.answers.iter().try_for_each(|answer| self.take_answer(answer.clone()))?;

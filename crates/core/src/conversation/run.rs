@@ -53,7 +53,7 @@ impl Run {
     pub(super) fn apply(&mut self, record: &Record) {
         match record {
             Record::RunSuperseded => self.ending = Some(Ending::Superseded),
-            Record::RunHalted(message) => _ = self.ending.get_or_insert(Ending::Halted(message.clone())),
+            Record::RunHalted(_, message) => _ = self.ending.get_or_insert(Ending::Halted(message.clone())),
             Record::Reply { message, private } => {
                 let ready = |runner| Progress { runner, phase: Phase::Ready, resumption: Resumption::default() };
                 *self = Self {

@@ -67,6 +67,13 @@ impl Transition<'_> {
         self.stop_run(Outcome::Failed(error), Closing::RunFailed);
     }
 
+    pub(super) fn wind_down(&mut self) {
+        match self.state.run.as_ref().is_some_and(|run| run.has_open_calls()) {
+            true => self.supersede(),
+            false => self.stop_run(Outcome::Cancelled, Closing::NewMessage),
+        }
+    }
+
     pub(super) fn halt(&mut self, message: String) {
         if self.drop_work(Finish::Stop, Closing::Halted) {
             self.complete_with(message);

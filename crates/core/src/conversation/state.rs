@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::{Head, run::Run};
 use crate::{
-    CallChange, Outcome, Position, Prompts, QueuedMessage, Record, RunId, RunSpec, RunState, Status, Submission, Todo,
-    Usage, Waits,
+    CallChange, CallId, Outcome, Position, Prompts, QueuedMessage, Record, RunId, RunSpec, RunState, Status,
+    Submission, Todo, Usage, Waits,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,8 @@ pub(super) struct State {
     pub(super) todos: Arc<[Todo]>,
     /// Where a call last began to wait for a person.
     held_at: Position,
+    /// The call that halted the latest run.
+    pub(super) halted_by: Option<CallId>,
     pub(super) usage: Usage,
     pub(super) middleware: BTreeMap<String, Arc<Value>>,
     pub(super) updated_at: u64,
@@ -43,14 +45,17 @@ impl State {
                 self.dequeue(&run.id);
                 self.run = Some(Run::default());
                 (self.latest_run, self.latest_run_position) = (Some(run.clone()), self.length);
-                (self.usage, self.outcome) = (*usage_before, None);
+                (self.usage, self.outcome, self.halted_by) = (*usage_before, None, None);
             }
             Record::RunEnded(outcome) => (self.run, self.outcome) = (None, Some(outcome.clone())),
             Record::Usage(usage) => self.usage += *usage,
             Record::Titled(title) => self.title = Some(title.clone()),
             Record::StateSet { middleware, state } => _ = self.middleware.insert(middleware.clone(), state.clone()),
             Record::Todos(todos) => self.todos = todos[..].into(),
-            Record::RunSuperseded | Record::RunHalted(_) | Record::Reply { .. } | Record::Call(..) => {
+            Record::RunSuperseded | Record::RunHalted(..) | Record::Reply { .. } | Record::Call(..) => {
+                if let Record::RunHalted(call, _) = record {
+                    self.halted_by.get_or_insert(call.clone());
+                }
                 if matches!(record, Record::Call(_, CallChange::Held(_))) {
                     self.held_at = self.length;
                 }

@@ -54,6 +54,7 @@ impl<'a> Transition<'a> {
             Input::SetTodos(todos) => self.record(Record::Todos(todos)),
             Input::Respond(responses) => self.take_responses(&responses)?,
             Input::Replied { reviews, may_finish } => self.replied(reviews, may_finish),
+            Input::WindDown => self.wind_down(),
             Input::Halted(message) => self.halt(message),
             Input::ToolProgressed(report) => self.progressed(report),
             Input::ToolReturned(returned) => self.returned(returned),

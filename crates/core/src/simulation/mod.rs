@@ -226,6 +226,7 @@ impl World {
     fn perform(&mut self, effect: Effect) {
         match effect {
             Effect::EndWork => (self.draft, self.executing) = (None, Vec::new()),
+            Effect::WindDown => {}
             Effect::CallModel => {
                 assert!(self.draft.is_none() && self.executing.is_empty(), "the model was called beside other work");
                 self.draft = Some(Draft::new(format!("msg_{}", self.new_id()).into(), usize::MAX));

@@ -166,7 +166,7 @@ impl Rig {
         let private = ReplyData { calls: reply.calls.iter().map(call_data).collect(), opaque: reply.opaque() };
         let record = Record::Reply { message: reply.message.clone().into(), private: private.into() };
         let Some(Turn::Assistant(mut turn)) =
-            ModelRequest::from_transcript(&Transcript::from_iter([&record])).turns.pop()
+            ModelRequest::from_transcript(&Transcript::from_iter([&record])).turns.into_iter().next()
         else {
             panic!("the reply is empty");
         };

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::{Command, Mailbox};
@@ -13,6 +14,8 @@ pub(crate) struct Background {
     pub(crate) alive: CancellationToken,
     /// How many pieces of work go by each name.
     work: Mutex<HashMap<Arc<str>, usize>>,
+    /// A permit for each sub-agent that may run at once.
+    pub(crate) sub_agents: Semaphore,
     mailbox: Mailbox,
 }
 
@@ -20,8 +23,10 @@ pub(crate) struct Background {
 pub(crate) struct Busy(Arc<Background>, Arc<str>);
 
 impl Background {
-    pub(super) fn new(mailbox: Mailbox) -> Arc<Self> {
-        Arc::new(Self { alive: CancellationToken::new(), work: Mutex::default(), mailbox })
+    pub(super) fn new(mailbox: Mailbox, depth: usize) -> Arc<Self> {
+        // At the default depth that is 168 for one message at most, well under a user's running conversations.
+        let sub_agents = Semaphore::new(if depth == 0 { 8 } else { 4 });
+        Arc::new(Self { alive: CancellationToken::new(), work: Mutex::default(), sub_agents, mailbox })
     }
 
     pub(super) fn is_busy(&self) -> bool {

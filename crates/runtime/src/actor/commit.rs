@@ -6,7 +6,7 @@ use throughline_core::{
     Effect, Environment, Input, JsonObject, ModelRequest, Refusal, RefusalCode, Room, RunError, Step,
 };
 use throughline_store::{Append, Receipt, StoreError};
-use tokio::time::Instant;
+use tokio::{sync::oneshot, time::Instant};
 use tracing::Instrument;
 
 use super::{Actor, replying::Replying, timers::SAVE_RETRY};
@@ -142,6 +142,7 @@ impl Actor<'_> {
     fn perform(&mut self, effect: Effect) {
         match (effect, self.enter()) {
             (Effect::EndWork, _) => self.end_work(),
+            (Effect::WindDown, _) => self.winding_down.cancel(),
             (Effect::CallModel, _) if self.home.shared.is_stopping() => {}
             (Effect::CallModel, Ok((agent, context))) => {
                 let request = ModelRequest::from_transcript(self.conversation.transcript());
@@ -149,8 +150,18 @@ impl Actor<'_> {
                 self.timers.next_delta = Instant::now();
             }
             (Effect::RunTool(call, resumption), Ok((agent, context))) => {
-                let execution = Execution { agent, context, call, resumption, mailbox: self.home.mailbox.clone() };
-                tokio::spawn(execution.run().in_current_span());
+                let (finished, next) = oneshot::channel();
+                let before = agent.runs_in_order(&call.name).then(|| self.last_in_order.replace(next)).flatten();
+                let (mailbox, winding_down) = (self.home.mailbox.clone(), self.winding_down.clone());
+                let execution = Execution { agent, context, call, resumption, mailbox, winding_down };
+                let in_turn = async move {
+                    if let Some(before) = before {
+                        _ = before.await;
+                    }
+                    execution.run().await;
+                    drop::<oneshot::Sender<()>>(finished);
+                };
+                tokio::spawn(in_turn.in_current_span());
             }
             (_, Err(gone)) => {
                 self.unsaved.push_back(Input::Failed(RunError::new("unknown_agent", gone.detail)));

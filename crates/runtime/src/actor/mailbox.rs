@@ -55,6 +55,8 @@ pub(crate) struct Standing {
     pub(crate) position: (u64, u64),
     pub(crate) session: Session,
     pub(crate) waits: Option<Waits>,
+    /// The arguments of the call that halted the run.
+    pub(crate) halted_with: Option<JsonObject>,
 }
 
 /// A run that a user asks for. The actor settles its agent, which can depend on the conversation's last.

@@ -15,6 +15,7 @@ use std::{collections::VecDeque, future::poll_fn, pin::pin, sync::Arc};
 use throughline_core::{Conversation, ConversationKey, Input};
 use tokio::{
     select,
+    sync::oneshot,
     time::{Instant, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
@@ -47,6 +48,10 @@ struct Actor<'a> {
     replying: Option<Box<Replying>>,
     /// Held by the hooks and tools of the current step, and cancelled when that ends.
     work: CancellationToken,
+    /// Cancelled when the run is to end with the current step.
+    winding_down: CancellationToken,
+    /// Closes when the last tool that runs in order has finished.
+    last_in_order: Option<oneshot::Receiver<()>>,
     /// The model's and tools' results that the store has not taken yet. They are tried again, never dropped.
     unsaved: VecDeque<Input>,
     background: Arc<Background>,
@@ -106,7 +111,7 @@ impl Actor<'_> {
 
     fn end_work(&mut self) {
         std::mem::take(&mut self.work).cancel();
-        self.replying = None;
+        (self.replying, self.last_in_order, self.winding_down) = (None, None, CancellationToken::new());
         self.unsaved.clear();
     }
 }

@@ -50,6 +50,7 @@ impl Actor<'_> {
                 position,
                 session: self.bridge.session().clone(),
                 waits: self.conversation.waits(),
+                halted_with: self.conversation.halted_by().map(|call| call.arguments.clone()),
             }));
         }
     }

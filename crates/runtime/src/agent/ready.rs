@@ -43,6 +43,10 @@ impl ReadyAgent {
         checked.map_err(|complaint| cut(complaint, MAX_COMPLAINT_BYTES))
     }
 
+    pub(crate) fn runs_in_order(&self, name: &str) -> bool {
+        self.own_tool(name).is_some_and(|ready| ready.tool.is_in_order)
+    }
+
     pub(crate) fn is_idempotent(&self, name: &str) -> bool {
         self.own_tool(name).is_some_and(|ready| ready.tool.runner() == Runner::Server { idempotent: true })
     }

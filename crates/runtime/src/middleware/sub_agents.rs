@@ -16,6 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(3600);
 #[derive(Clone, Debug, Default)]
 pub struct SubAgents {
     agents: Vec<(String, String)>,
+    timeout: Option<Duration>,
 }
 
 #[derive(Deserialize)]
@@ -28,6 +29,11 @@ impl SubAgents {
     /// No agents yet.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// How long a task may work without a pause for a person: an hour by default.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
     }
 
     /// Offers one of the runtime's agents, which need not be public. The model is told the description.
@@ -63,7 +69,7 @@ impl Middleware for SubAgents {
         vec![
             Tool::with_schema("task", description, parameters, task)
                 .idempotent(true)
-                .timeout(TIMEOUT)
+                .timeout(self.timeout.unwrap_or(TIMEOUT))
                 .display_with(shown),
         ]
     }

@@ -31,7 +31,7 @@ impl Middleware for Todos {
 
     fn tools(&self) -> Vec<Tool> {
         let tool = Tool::new("write_todos", "Set your to-do list, which the user sees.", write);
-        vec![tool.idempotent(true).display_text("Update the to-do list")]
+        vec![tool.in_order().idempotent(true).display_text("Update the to-do list")]
     }
 
     async fn before_model(&self, _: &Context, request: &mut ModelRequest) -> Result<(), EndRun> {

@@ -23,6 +23,7 @@ pub struct ToolContext {
     pub(super) delegations: Arc<AtomicUsize>,
     pub(super) report: watch::Sender<ToolProgress>,
     pub(super) stop: CancellationToken,
+    pub(super) winding_down: CancellationToken,
 }
 
 impl ToolContext {

@@ -10,10 +10,14 @@ use std::{
 
 use serde_json::{Value, json};
 use throughline_core::{
-    ConversationKey, Input, Message, Refusal, RefusalCode, Role, Session, Status, ToolOutcome, UserMessage, WhenBusy,
+    ConversationKey, Finish, Input, JsonObject, Message, Refusal, RefusalCode, Role, Session, Status, ToolOutcome,
+    UserMessage, WhenBusy,
 };
 use throughline_store::Receipt;
-use tokio::{select, time::sleep};
+use tokio::{
+    select,
+    time::{sleep, timeout},
+};
 
 use super::{ToolContext, ToolError, execution::PROGRESS_INTERVAL};
 use crate::{
@@ -25,6 +29,7 @@ use crate::{
 const PROGRESS_TEXT_BYTES: usize = 1000;
 /// How long to wait while the store is away or the server is shutting down.
 const RETRY: Duration = Duration::from_millis(250);
+const STOP_PATIENCE: Duration = Duration::from_secs(30);
 
 impl ToolContext {
     /// Has one of the runtime's agents answer `prompt` on a fresh context, and gives its last words.
@@ -41,31 +46,44 @@ impl ToolContext {
             return Err("The task did not run: its prompt is blank.".into());
         }
         let key = self.key.child(&format!("{}.{}", self.call_id, self.delegations.fetch_add(1, Relaxed)));
+        let mut abandoned = StopOnDrop(Some((self.clone(), key.clone())));
         select! {
-            report = self.see_through(&key, agent, prompt) => report,
-            () = self.cancelled() => {
-                self.ask_child(&key, |answer| Command::Input(Input::Cancel(None), answer)).await?;
-                Err("The task was cancelled.".into())
+            biased;
+            () = self.cancelled() => Err("The task was cancelled.".into()),
+            report = self.see_through(&key, agent, prompt) => {
+                abandoned.0 = None;
+                report
             }
         }
     }
 
     async fn see_through(&self, key: &ConversationKey, agent: &str, prompt: &str) -> Result<String, ToolError> {
+        let _permit = self.background.sub_agents.acquire().await?;
         let found = self.ask_child(key, |answer| Command::Follow(None, answer)).await;
         if found.is_err_and(|refusal| refusal.code == RefusalCode::UnknownConversation) {
+            if self.winding_down.is_cancelled() {
+                return Err("The task did not run, because the run is ending.".into());
+            }
             self.start(key, agent, prompt).await.map_err(|refusal| format!("The task did not run: {refusal}."))?;
         }
         if let Some(responses) = &self.resumption.responses {
             self.ask_child(key, |answer| Command::Input(Input::Respond(responses.clone()), answer)).await?;
         }
-        let mut seen = None;
+        let (mut seen, mut is_winding_down) = (None, false);
         loop {
-            let Standing { position, session, waits } =
-                self.ask_child(key, |answer| Command::Follow(seen, answer)).await?;
+            let Standing { position, session, waits, halted_with } = select! {
+                biased;
+                () = self.winding_down.cancelled(), if !is_winding_down => {
+                    is_winding_down = true;
+                    self.ask_child(key, |answer| Command::Input(Input::WindDown, answer)).await?;
+                    continue;
+                }
+                standing = self.ask_child(key, |answer| Command::Follow(seen, answer)) => standing?,
+            };
             match (session.run.status, waits) {
                 (_, Some(waits)) => return Err(ToolError(ToolOutcome::Delegated(waits))),
                 (Status::Running | Status::Interrupted, None) => self.report_progress(progress(agent, &session)),
-                _ => return report(&session),
+                _ => return report(&session, halted_with),
             }
             seen = Some(position);
             sleep(PROGRESS_INTERVAL).await;
@@ -102,6 +120,20 @@ impl ToolContext {
     }
 }
 
+/// Stops a sub-agent that nobody waits for any more. During a shutdown that is refused, so it goes on after the restart.
+struct StopOnDrop(Option<(ToolContext, ConversationKey)>);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        if let Some(((context, key), runtime)) = self.0.take().zip(tokio::runtime::Handle::try_current().ok()) {
+            runtime.spawn(async move {
+                let stopping = context.ask_child(&key, |answer| Command::Input(Input::Cancel(None), answer));
+                _ = timeout(STOP_PATIENCE, stopping).await;
+            });
+        }
+    }
+}
+
 fn latest_reply(session: &Session) -> Option<&Arc<Message>> {
     session.messages.iter().rfind(|message| message.role == Role::Assistant)
 }
@@ -119,14 +151,16 @@ fn progress(agent: &str, session: &Session) -> Value {
     json!({ "agent": agent, "text": tail, "calls": Vec::from_iter(calls) })
 }
 
-fn report(session: &Session) -> Result<String, ToolError> {
-    match (&session.run.error, latest_reply(session).filter(|_| session.run.status == Status::Idle)) {
-        (Some(error), _) => Err(format!("The sub-agent failed: {}", error.message).into()),
-        (None, None) => Err("The sub-agent ended with no report.".into()),
-        // A run that a call has ended, as with `UntilTool`, has that call's arguments as its result.
-        (None, Some(reply)) => Ok(match reply.calls().last() {
-            Some(call) => Value::from(call.arguments.clone()).to_string(),
-            None => reply.content.to_string(),
-        }),
-    }
+fn report(session: &Session, halted_with: Option<JsonObject>) -> Result<String, ToolError> {
+    let last = session.messages.last().filter(|last| last.role == Role::Assistant && !last.content.trim().is_empty());
+    let fault = match (&session.run.error, last, halted_with) {
+        (Some(error), ..) => format!("The sub-agent failed: {}", error.message),
+        _ if session.run.status == Status::Cancelled => "The sub-agent was stopped, because the run is ending.".into(),
+        (_, Some(reply), _) if reply.finish == Some(Finish::Stop) => return Ok(reply.content.to_string()),
+        (_, Some(reply), _) => format!("The sub-agent's report was cut off here: {}\n", reply.content),
+        // As with `UntilTool`.
+        (_, None, Some(arguments)) => return Ok(Value::from(arguments).to_string()),
+        (_, None, None) => "The sub-agent ended with no report.".into(),
+    };
+    Err(format!("{fault} What it did until then stands.").into())
 }

@@ -9,6 +9,7 @@ use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{ToolContext, capped};
 use crate::{
@@ -29,6 +30,7 @@ pub(crate) struct Execution {
     pub(crate) call: Box<ToolCall>,
     pub(crate) resumption: Resumption,
     pub(crate) mailbox: Mailbox,
+    pub(crate) winding_down: CancellationToken,
 }
 
 impl Execution {
@@ -39,7 +41,11 @@ impl Execution {
         let ready = match self.agent.tool_for(&self.call.name, &self.call.arguments) {
             Ok(ready) => ready,
             Err(fault) => {
-                return self.finish(ToolOutcome::Failed(format!("The call did not run: {fault}.")), None).await;
+                let error = match self.resumption == Resumption::default() {
+                    true => format!("The call did not run: {fault}."),
+                    false => format!("The call had begun, and cannot go on: {fault}. What it did until then stands."),
+                };
+                return self.finish(ToolOutcome::Failed(error), None).await;
             }
         };
         let (report, reports) =
@@ -53,6 +59,7 @@ impl Execution {
             delegations: Arc::default(),
             report,
             stop: stop.clone(),
+            winding_down: self.winding_down.clone(),
         };
 
         let mut running = pin!(AssertUnwindSafe(self.call_with_hooks(&ready, context)).catch_unwind().fuse());

@@ -42,6 +42,7 @@ pub struct Tool {
     describer: Option<Arc<Describer>>,
     timeout: Duration,
     idempotent: bool,
+    pub(crate) is_in_order: bool,
     /// Compiled when it is first needed, once for all clones.
     schema: Arc<OnceLock<Result<Schema, String>>>,
 }
@@ -111,6 +112,7 @@ impl Tool {
             describer: None,
             timeout: Duration::from_secs(300),
             idempotent: false,
+            is_in_order: false,
             schema: Arc::default(),
         }
     }
@@ -123,6 +125,11 @@ impl Tool {
     /// Whether a call on the server that a crash cut short runs again, with the same call id. By default it does not.
     pub fn idempotent(self, idempotent: bool) -> Self {
         Self { idempotent, ..self }
+    }
+
+    /// Has a reply's calls to such tools run one after another, as the model wrote them, and not in parallel.
+    pub fn in_order(self) -> Self {
+        Self { is_in_order: true, ..self }
     }
 
     /// What a person is shown in place of the tool's name.

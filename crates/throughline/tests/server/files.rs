@@ -154,3 +154,15 @@ async fn writes_can_need_approval_and_reads_do_not() {
     assert_contains(&results(&scene.conclude("Sorry.").await)[0], "`..`");
     assert_eq!(scene.api.get("/conversations/a/files").await.ok()["files"], json!([]));
 }
+
+#[tokio::test]
+async fn the_calls_of_one_reply_run_in_their_written_order() {
+    let mut scene = Scene::new(&config("")).await;
+    let (edit, search) = (json!({ "path": "a", "old": "x", "new": "Needle" }), json!({ "query": "needle" }));
+    let results = calls(
+        &mut scene,
+        &[write("a", &format!("{}x", "a".repeat(500))), ("edit_file", edit), ("search_files", search)],
+    )
+    .await;
+    assert!(results[1] == "Edited." && results[2].ends_with("aNeedle"), "{results:?}");
+}

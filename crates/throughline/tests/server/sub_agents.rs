@@ -197,3 +197,90 @@ async fn an_unknown_or_failing_sub_agent_gives_an_error_result() {
     assert_eq!(scene.tab.call_statuses(), [CallStatus::Failed; 3]);
     scene.finish().await;
 }
+
+#[tokio::test]
+async fn a_message_in_place_of_a_decision_winds_the_other_sub_agents_down() {
+    let mut scene = Scene::new(&config("")).await;
+    scene
+        .ask("go")
+        .await
+        .call("1", "task", task("A"))
+        .call("2", "task", task("B"))
+        .call("3", "task", task("C"))
+        .finish();
+    let mut workers = [scene.model.next().await, scene.model.next().await, scene.model.next().await];
+    workers.sort_by_key(history);
+    workers[0].call("1", "pay", json!({ "amount": 1 })).finish();
+    workers[1].call("1", "slow", json!({})).finish();
+    let slow = scene.tools.next().await;
+    scene.tab.prompted().await;
+
+    scene.api.say("no, none of that").await;
+    soon(workers[2].closed()).await;
+    eventually(async || {
+        scene
+            .database()
+            .query_row("SELECT count(*) FROM records WHERE body = '\"run_superseded\"'", [], |row| row.get(0))
+            == Ok(2)
+    })
+    .await;
+    slow.respond("done anyway");
+    let request = scene.conclude("Fine.").await;
+    assert!(
+        results(&request).iter().all(|result| result.ends_with("What it did until then stands.")),
+        "{:?}",
+        results(&request)
+    );
+    assert_eq!((scene.model.request_count(), scene.tools.hit_count()), (5, 1));
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn eight_tasks_run_at_once_and_all_of_them_can_wait_at_once() {
+    let mut scene = Scene::new(&config("")).await;
+    let mut reply = scene.ask("go").await;
+    (0..9).fold(&mut reply, |reply, n| reply.call(&n.to_string(), "task", task("Ask."))).finish();
+    let mut workers = Vec::new();
+    while workers.len() < 8 {
+        workers.push(scene.model.next().await);
+    }
+    let children = "SELECT count(*) FROM conversations WHERE name != 'a'";
+    assert_eq!(scene.database().query_row(children, [], |row| row.get(0)), Ok(8));
+    workers.iter_mut().for_each(|worker| worker.call("1", "ask_user", json!({ "question": "?" })).finish());
+    scene.model.next().await.call("1", "ask_user", json!({ "question": "?" })).finish();
+
+    let session = scene.tab.until(|session| waiting(session).len() == 9).await.clone();
+    for wait in session.run.prompts.interrupt_data.unwrap().iter().rev() {
+        scene.api.command("answers", json!({ "callId": wait.call_id, "text": wait.parent_call_id })).await.ok();
+        let mut worker = scene.model.next().await;
+        let answer = results(&worker).remove(0);
+        worker.text(&answer).finish();
+    }
+    let reports = results(&scene.conclude("Done.").await);
+    assert_eq!(
+        reports,
+        Vec::from_iter(scene.tab.calls().iter().map(|call| json!({ "text": call.call_id }).to_string()))
+    );
+}
+
+#[tokio::test]
+async fn a_report_is_the_halting_calls_arguments_or_whole_words_and_never_a_fragment() {
+    let until = "until = { tool = \"rate\", parameters = { type = \"object\", required = [\"stars\"] } }";
+    let mut scene = Scene::new(&config("").replace("files = {}", until)).await;
+    delegated(&scene).await.call("1", "rate", json!({ "stars": 4 })).call("2", "rate", json!({ "bad": 1 })).finish();
+    assert_eq!(results(&scene.conclude("Four.").await), [r#"{"stars":4}"#]);
+
+    let mut scene = Scene::new(&config("")).await;
+    delegated(&scene).await.text("The accounts are 1,").finish_with(Finish::Length);
+    assert_contains(&results(&scene.conclude("Hm.").await)[0], "cut off");
+    assert_eq!(scene.tab.call_statuses(), [CallStatus::Failed]);
+}
+
+#[tokio::test]
+async fn deleting_a_conversation_ends_its_sub_agents_and_leaves_no_row() {
+    let scene = Scene::new(&config("")).await;
+    let worker = delegated(&scene).await;
+    scene.api.delete("a").await.ok();
+    soon(worker.closed()).await;
+    assert_eq!(scene.database().query_row("SELECT count(*) FROM records", [], |row| row.get(0)), Ok(0));
+}

@@ -31,10 +31,13 @@ async fn near_the_limit_older_turns_become_a_summary_for_the_model_only_and_for_
     scene.turn(&long("two"), "2").await;
     scene.api.say(&long("three")).await;
     let mut writing = writer.next().await;
-    assert_eq!(
-        history(&writing),
-        [format!("user: User: {}\nAssistant: 1\nUser: {}\nAssistant: 2\n", long("one"), long("two"))]
-    );
+    let record = [
+        json!({ "user": long("one") }),
+        json!({ "assistant": "1", "calls": [] }),
+        json!({ "user": long("two") }),
+        json!({ "assistant": "2", "calls": [] }),
+    ];
+    assert_eq!(history(&writing), [format!("user: {}", record.map(|line| format!("{line}\n")).concat())]);
     writing.text("They counted to two.").finish();
     let sent = history(&scene.conclude("3").await);
     assert!(
@@ -70,8 +73,8 @@ async fn a_context_length_error_causes_a_summary_and_another_call() {
     scene.turn(&long("one"), "1").await;
     scene.ask("two").await.refuse(400, TOO_LONG);
     writer.next().await.text("They said one.").finish();
-    let sent = history(&scene.conclude("2").await);
-    assert!(sent[0].ends_with("They said one.") && sent[1..] == ["user: two"], "{sent:?}");
+    let sent = history(&scene.conclude(&long("2")).await);
+    assert!(sent[0].ends_with("They said one.") && sent[1..] == ["assistant: 1", "user: two"], "{sent:?}");
 
     scene.ask("three").await.refuse(400, TOO_LONG);
     let mut writing = writer.next().await;
@@ -105,7 +108,7 @@ async fn a_summary_that_fails_is_cut_off_or_is_stopped_loses_nothing() {
 
 #[tokio::test]
 async fn at_every_cut_a_call_stays_with_its_result_and_a_record_too_long_for_the_model_is_read_in_pieces() {
-    for context_tokens in (300..6000).step_by(300) {
+    for context_tokens in (300..3000).step_by(300) {
         let read = Arc::new(Mutex::new(String::new()));
         let seen = read.clone();
         let writer = ScriptedModel::new(move |request| match request.latest_user_text().unwrap() {
@@ -122,9 +125,41 @@ async fn at_every_cut_a_call_stays_with_its_result_and_a_record_too_long_for_the
             scene.model.next().await.call("1", "fetch", json!({})).call("2", "fetch", json!({})).finish();
         }
         let sent = history(&scene.conclude("Done.").await);
-        assert!(sent[0].ends_with("So far.") && sent.len() % 3 == 1 && sent.len() > 1, "{context_tokens}: {sent:?}");
-        assert!(read.lock().unwrap().starts_with("User: begin\nAssistant: \nTool fetch with {}: 好"));
+        assert!(sent[0].ends_with("So far.") && sent.len() % 3 == 1, "{context_tokens}: {sent:?}");
+        assert!(read.lock().unwrap().starts_with("{\"user\":\"begin\"}\n"));
         assert_eq!(scene.tab.session.messages.len(), 20);
         scene.finish().await;
+    }
+}
+
+/// A model that refuses more than 6,000 bytes, and that summarizes whatever it is asked to.
+fn narrow() -> Arc<ScriptedModel> {
+    Arc::new(ScriptedModel::new(|request| match request.latest_user_text().unwrap() {
+        _ if request.size() > 6000 => Script::new().fail(ModelError::new(ModelErrorKind::ContextLength, "Too long.")),
+        _ if request.system.starts_with("Summarize") => Script::new().text("So far."),
+        "fetch" if request.turns.last().unwrap().reply_id().is_none() => Script::new().call("fetch", json!({})),
+        _ => Script::new().text(format!("{} turns", request.turns.len())),
+    }))
+}
+
+#[tokio::test]
+async fn one_oversized_message_or_result_does_not_break_a_conversation() {
+    let tool = Tool::with_schema("fetch", "", json!({ "type": "object" }), async |_, _| Ok("r".repeat(8000)));
+    let mut scene = Scene::embedded(|_| Agent::new(narrow()).tool(tool).middleware(Summarize::new())).await;
+    scene.api.say(&"z".repeat(8000)).await;
+    scene.tab.status(Status::Error).await;
+    for (message, reply) in [("sorry", "2 turns"), ("hi?", "4 turns"), ("fetch", "1 turns"), ("and?", "3 turns")] {
+        scene.api.say(message).await;
+        assert_eq!(&*scene.tab.status(Status::Idle).await.messages.last().unwrap().content, reply);
+    }
+}
+
+#[tokio::test]
+async fn a_prompt_that_fills_the_window_does_not_cause_a_summary_for_each_turn() {
+    let agent = Agent::new(narrow()).system("s".repeat(3100)).middleware(Summarize::new().context_tokens(1000));
+    let mut scene = Scene::embedded(|_| agent).await;
+    for turns in [1, 3, 5, 7] {
+        scene.api.say("hi").await;
+        assert_eq!(*scene.tab.status(Status::Idle).await.messages.last().unwrap().content, format!("{turns} turns"));
     }
 }

@@ -60,7 +60,7 @@ impl Files {
         let tool = Tool::new(name, description, move |arguments, context: ToolContext| {
             run(context.files(self.shared, self.quota), arguments)
         });
-        tool.display_with(shown).idempotent(!WRITERS.contains(&name))
+        tool.in_order().display_with(shown).idempotent(!WRITERS.contains(&name))
     }
 }
 

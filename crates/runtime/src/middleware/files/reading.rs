@@ -58,10 +58,17 @@ pub(super) async fn search(files: FileSpace, Search { query, path }: Search) -> 
             if found.len() == MAX_MATCHES {
                 return Ok(format!("{}\n[More lines match than these {MAX_MATCHES}.]", found.join("\n")));
             }
-            found.push(format!("{path}:{number}: {}", &line[..line.floor_char_boundary(MAX_MATCH_BYTES)]));
+            found.push(format!("{path}:{number}: {}", excerpt(line, &query)));
         }
     }
     Ok(lines_or(found, "No line matches."))
+}
+
+/// Lower case can shift an offset a little, which the margin before the match allows for.
+fn excerpt<'a>(line: &'a str, query: &str) -> &'a str {
+    let found = line.to_lowercase().find(query).filter(|_| line.len() > MAX_MATCH_BYTES).unwrap_or(0);
+    let rest = &line[line.floor_char_boundary(found.saturating_sub(MAX_MATCH_BYTES / 2))..];
+    &rest[..rest.floor_char_boundary(MAX_MATCH_BYTES)]
 }
 
 fn lines_or(lines: Vec<String>, otherwise: &str) -> String {
