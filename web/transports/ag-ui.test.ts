@@ -65,7 +65,7 @@ test("a run has reasoning, text, calls and results, and its snapshots keep the c
     ].join(" "),
   );
   expect(events.at(-1)).toMatchObject({ threadId: "chat", runId: "mine", outcome: { type: "success" } });
-  expect(agent.state).toEqual({ theme: "dark", title: "Cats", todos: [] });
+  expect(agent.state).toEqual({ theme: "dark", title: "Cats" });
   await agreesWithSnapshot(agent, tab);
 });
 
@@ -147,7 +147,6 @@ test("interrupts take edits, answers and cancellations, refuse what does not fit
     await expect(run(agent, { resume: [resolved(first, payload), ...rest] })).rejects.toThrow(/422.*payload/);
   }
   const resume = [resolved(first, { approved: true, editedArgs: { amount: 5 } }), ...rest];
-  await expect(run(agent, { resume: [...resume, resolved({ id: "none" }, 1)] })).rejects.toThrow("unknown_call");
   expect(callsBy(tab)).toEqual([]);
 
   const running = run(agent, { resume });
@@ -212,6 +211,30 @@ test("a voided attempt leaves only the good one, and a stopped call leaves only 
   expect(onToolCallEndEvent).not.toHaveBeenCalled();
   expect(console.warn.mock.calls).toEqual(Array(2).fill([expect.stringContaining("TOOL_CALL_END")]));
   console.warn.mockClear();
+});
+
+test("two new messages are refused together, and one after a message with no reply is taken", async () => {
+  const { tab, next } = await stage.begin();
+  const agent = newAgent(tab);
+  const first = { id: "1", role: "user", content: "First" };
+  agent.addMessage(first);
+  await expect(send(agent, "Second")).rejects.toThrow(/422.*one new user message/);
+  expect((await request(tab, "GET", "conversations/chat")).status).toBe(404);
+
+  agent.setMessages([first]);
+  const running = run(agent);
+  await next();
+  await cancel(tab);
+  await running;
+  await exchange(agent, next, "Second", (reply) => reply.text("Yes"));
+  expect(shown(agent)).toEqual(["user: First", "user: Second", "assistant: Yes"]);
+});
+
+test.each([[{ title: "Mine", todos: ["milk"] }], [["a list"]]])("the application's state %j stays", async (state) => {
+  const { tab, next } = await stage.begin();
+  const agent = newAgent(tab, { initialState: state });
+  await exchange(agent, next, "Hi", (reply) => reply.text("Yes"));
+  expect(agent.state).toEqual(state);
 });
 
 test("a queued message's run tells only of its own reply", async () => {

@@ -243,6 +243,44 @@ test("arguments that the SDK's parser would refuse arrive as text", async () => 
   expect(calls(chat)[0].input).toBe('{"__proto__":{"a":1}}');
 });
 
+test("deep arguments and half of an emoji in the history block no later send", async () => {
+  const { tab, next } = await stage.begin();
+  const output = `😀 \\ud83d ${"😀".slice(1)}${"a😀".slice(0, 2)}`;
+  const chat = newChat(tab, {
+    onToolCall: ({ toolCall: { toolName: tool, toolCallId } }) => void chat.addToolOutput({ tool, toolCallId, output }),
+  });
+  const deep = `${'{"a":'.repeat(60)}1${"}".repeat(60)}`;
+  chat.sendMessage({ text: "Go" });
+  (await next()).call({ name: "page_url", arguments: deep }).end();
+  const reply = await next();
+  expect(results(reply)).toEqual([output.toWellFormed()]);
+  reply.text("Done.").end();
+  await agreesWithHistory(chat, tab);
+  expect(calls(chat)[0].input).toBe(deep);
+  await exchange(chat, next, "Next", (reply) => reply.text("Yes"));
+  await agreesWithHistory(chat, tab);
+});
+
+test("regenerate is refused until a live or paused run is stopped", async () => {
+  const { tab, next } = await stage.begin();
+  const chat = newChat(tab);
+  chat.sendMessage({ text: "Pay" });
+  const reply = (await next()).text("Paying");
+  await expect.poll(() => texts(chat)).toEqual(["Pay", "Paying"]);
+  await chat.stop();
+  await expect.poll(() => chat.status).toBe("ready");
+  await chat.regenerate();
+  expect(JSON.parse(chat.error.message)).toMatchObject({ status: 409, code: "busy" });
+  reply.call({ name: "pay", arguments: {} }).end();
+  await chat.resumeStream();
+  await chat.regenerate();
+  expect(JSON.parse(chat.error.message)).toMatchObject({ status: 409, code: "busy" });
+  await cancel(tab);
+  chat.regenerate();
+  (await next()).text("Anew.").end();
+  await agreesWithHistory(chat, tab);
+});
+
 test("the history comes in pages of whole turns, and a turn longer than a snapshot is resumed whole", async () => {
   const { tab, next } = await stage.begin();
   const stream = (query = "") => request(tab, "GET", `ai-sdk/chat/chat/stream${query}`);

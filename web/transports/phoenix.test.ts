@@ -54,6 +54,17 @@ test("each event is named by its type, and a push is answered with its route's b
   expect(await joined.push("conversations", { limit: 1 })).toMatchObject({ conversations: [{ title: "Hello" }] });
 });
 
+test("a command may be spelt as its route is, and half of an emoji is read as U+FFFD", async () => {
+  const joined = await connect(await world.newUser()).join();
+  await turn(joined);
+  for (const name of ["tool-results", "tool-progress"]) {
+    const fields = { conversationId: "a", callId: "none", ...(name === "tool-results" && { result: 1 }) };
+    expect(await problemOf(joined.push(name, fields))).toMatchObject({ code: "unknown_call" });
+  }
+  await joined.push("rename", { conversationId: "a", title: "a😀".slice(0, 2) });
+  expect(await joined.push("conversation", { conversationId: "a" })).toMatchObject({ title: "a\ufffd" });
+});
+
 test("a user's id may hold anything, a colon and a quote too", async () => {
   const user = 'auth0|a:b "c" \\ 好';
   const person = { url: world.server.url, user, token: await world.server.token(user) };

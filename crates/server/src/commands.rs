@@ -107,7 +107,9 @@ impl Server {
             let names = Vec::from_iter(COMMANDS.iter().map(|command| command.name)).join(", ");
             RefusalCode::InvalidValue.because(format!("the commands are {names}; there is no `{name}`"))
         };
-        let command = COMMANDS.iter().find(|command| command.name == name).ok_or_else(unknown)?;
+        // A route's own spelling, such as `tool-results`, names its command too.
+        let wanted = name.replace('-', "_");
+        let command = COMMANDS.iter().find(|command| command.name == wanted).ok_or_else(unknown)?;
         let id = if command.is_on_conversation() { take(&mut fields, "conversationId")? } else { "".into() };
         let call = Call { runtime: self.runtime.clone(), caller: caller.clone(), id, tour: self.options.tour };
         Ok(Answer { status: command.status, body: (command.handler)(call, fields).await? })

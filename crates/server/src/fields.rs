@@ -11,12 +11,35 @@ impl Server {
     /// Reads a request's JSON, whose size has been checked.
     pub(crate) fn read_json(&self, json: &[u8]) -> Result<Value, Refusal> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        parse_json(json, self.options.json_depth).map_err(|error| {
-            let fault = error.to_string();
-            let hint = if fault.contains("hex escape") { ", which can be half of an emoji" } else { "" };
-            RefusalCode::Malformed.because(format!("the request is not valid JSON: {fault}{hint}"))
-        })
+        let parse = |json: &[u8]| parse_json(json, self.options.json_depth);
+        let parsed = match parse(json) {
+            Err(error) if error.to_string().contains("hex escape") => parse(&without_lone_surrogates(json)),
+            parsed => parsed,
+        };
+        parsed.map_err(|error| RefusalCode::Malformed.because(format!("the request is not valid JSON: {error}")))
     }
+}
+
+/// `JSON.stringify` writes half of an emoji as an escape that no Rust string can hold. Each becomes U+FFFD, as it does
+/// in a browser's own encoders.
+fn without_lone_surrogates(json: &[u8]) -> Vec<u8> {
+    let unit = |at: usize| {
+        let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let (mut mended, mut at) = (json.to_vec(), 0);
+    while at < json.len() {
+        at += match unit(at) {
+            Some(0xD800..0xDC00) if matches!(unit(at + 6), Some(0xDC00..0xE000)) => 12,
+            Some(0xD800..0xE000) => {
+                mended[at..at + 6].copy_from_slice(br"\ufffd");
+                6
+            }
+            _ if json[at] == b'\\' => 2,
+            _ => 1,
+        };
+    }
+    mended
 }
 
 pub(crate) fn object(request: Value) -> Result<JsonObject, Refusal> {

@@ -84,11 +84,14 @@ fn describe_route(route: &Route) -> Value {
     let body = |kind: &str, schema: Value| json!({ "description": "OK", "content": { kind: { "schema": schema } } });
     let (status, answer) = match route.exchange {
         Exchange::Socket => ("101", json!({ "description": "A WebSocket" })),
-        Exchange::Stream => ("200", body("text/event-stream", json!({ "type": "string" }))),
+        Exchange::Stream | Exchange::StreamOrNothing => ("200", body("text/event-stream", json!({ "type": "string" }))),
         Exchange::Text => ("200", body("text/plain", json!({ "type": "string" }))),
         Exchange::Json => ("200", body("application/json", json!({}))),
     };
     let mut operation = operation(route.name, route.summary, status, answer);
+    if matches!(route.exchange, Exchange::StreamOrNothing) {
+        operation["responses"]["204"] = json!({ "description": "There is nothing to stream" });
+    }
     operation["parameters"] =
         route.query.iter().map(|name| query_parameter(name, json!({ "type": "string" }), false)).collect();
     if route.method == Method::POST {

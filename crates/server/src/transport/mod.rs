@@ -41,9 +41,14 @@ pub(crate) fn routes() -> Vec<Route> {
             .query(&["shared"]),
         Route::new("ai_sdk_chat", "POST /ai-sdk/chat", Stream, ai_sdk::chat)
             .about("Take what is new in a `useChat` request, and give the reply as a UI message stream"),
-        Route::new("ai_sdk_stream", "GET /ai-sdk/chat/{conversationId}/stream", Stream, ai_sdk::resume)
-            .about("The reply in progress, from its start, as a UI message stream; 204 if there is none")
-            .query(&["replay"]),
+        Route::new(
+            "ai_sdk_stream",
+            "GET /ai-sdk/chat/{conversationId}/stream",
+            Exchange::StreamOrNothing,
+            ai_sdk::resume,
+        )
+        .about("The reply in progress, from its start, as a UI message stream; 204 if there is none")
+        .query(&["replay"]),
         Route::new("ai_sdk_messages", "GET /ai-sdk/chat/{conversationId}/messages", Exchange::Json, ai_sdk::messages)
             .about("A page of the history as `UIMessage`s, oldest first")
             .query(&["before", "limit"]),
@@ -82,6 +87,7 @@ pub(crate) enum Exchange {
     Json,
     Text,
     Stream,
+    StreamOrNothing,
     Socket,
 }
 

@@ -14,7 +14,7 @@ async fn a_bad_send_is_refused_and_leaves_no_trace() {
         (b"{", 400, "not valid JSON"),
         (b"[]", 400, "object"),
         (b"{\"content\":\"\xff\"}", 400, "not valid JSON"),
-        (br#"{"content":"\ud800"}"#, 400, "half of an emoji"),
+        (br#"{"content":"\ud800\u12"}"#, 400, "not valid JSON"),
         (br#"{"content":"hi","meta":{"\u0024serde_json::private::RawValue":"5"}}"#, 400, "reserved"),
         (&nested(64), 400, "nested more than 64"),
         (&nested(100_000), 400, "nested more than 64"),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use throughline_core::{ConversationId, JsonObject};
+use throughline_core::ConversationId;
 
 use super::{
     input::RunInput,
@@ -16,7 +16,9 @@ pub(super) struct Events {
     /// The client's own, which it only needs back.
     run_id: String,
     /// The client's state, whose keys a snapshot must keep.
-    state: JsonObject,
+    state: Value,
+    /// Whether `todos` has been the server's, so that an empty list is news.
+    has_todos: bool,
     snapshots: Snapshots,
 }
 
@@ -30,8 +32,8 @@ struct Content<'a> {
 
 impl Events {
     pub(super) fn new(RunInput { thread_id, run_id, messages, state, .. }: RunInput) -> Self {
-        let state = if let Some(Value::Object(state)) = state { state } else { JsonObject::new() };
-        Self { thread_id, run_id, state, snapshots: Snapshots::new(messages) }
+        let state = state.unwrap_or_else(|| json!({}));
+        Self { thread_id, run_id, state, has_todos: false, snapshots: Snapshots::new(messages) }
     }
 
     fn end(&self, ending: Ending<'_>) -> Value {
@@ -103,8 +105,11 @@ impl Protocol for Events {
             })),
             Update::Progress(progress) => chunk.push(custom("throughline:progress", &progress)),
             Update::State(session) => {
-                self.state.insert("title".into(), json!(session.title));
-                self.state.insert("todos".into(), json!(session.todos));
+                self.has_todos |= !session.todos.is_empty();
+                if let Value::Object(state) = &mut self.state {
+                    state.extend(session.title.as_ref().map(|title| ("title".into(), json!(title))));
+                    state.extend(self.has_todos.then(|| ("todos".into(), json!(session.todos))));
+                }
                 chunk.push(json!({ "type": "STATE_SNAPSHOT", "snapshot": self.state }));
             }
             Update::Custom(middleware, data) => chunk.push(custom(middleware, data)),

@@ -52,9 +52,20 @@ struct Options {
 impl RunInput {
     /// The user's message that the history ends with, if it does.
     pub(super) fn last_user_message(&self) -> Result<Option<ClientMessage>, Refusal> {
-        let last = self.messages.iter().rfind(|message| matches!(&*message.role, "user" | "assistant" | "tool"));
-        let Some(last) = last.filter(|last| last.role == "user") else { return Ok(None) };
+        let Some(last) = self.trailing_user_messages().next() else { return Ok(None) };
         Ok(Some(ClientMessage { id: last.id.clone(), content: last.text()?, metadata: last.metadata.clone() }))
+    }
+
+    /// The id of a user's message that comes straight before the last.
+    pub(super) fn user_message_before_last(&self) -> Option<&str> {
+        self.trailing_user_messages().nth(1).map(|message| &*message.id)
+    }
+
+    /// Newest first.
+    fn trailing_user_messages(&self) -> impl Iterator<Item = &InputMessage> {
+        let spoken =
+            self.messages.iter().rev().filter(|message| matches!(&*message.role, "user" | "assistant" | "tool"));
+        spoken.take_while(|message| message.role == "user")
     }
 
     pub(super) fn take_sent(&mut self) -> Result<Sent, Refusal> {
@@ -79,7 +90,8 @@ impl RunInput {
         self.resume.as_deref().unwrap_or_default()
     }
 
-    /// What the input gives for a call, if that is what the call waits for.
+    /// What the input gives for a call, if that is what the call waits for. An entry for anything else is late or a
+    /// repeat, as far as can be told: a sub-agent's calls leave no trace here.
     ///
     /// `HttpAgent` sends no new message until each interrupt is resolved or cancelled. The message itself closes a
     /// cancelled one, where a rejection would have the model reply to that first.

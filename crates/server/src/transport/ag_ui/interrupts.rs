@@ -1,10 +1,8 @@
 //! Waits for a person as AG-UI's interrupts, and the `resume` entries that answer them.
 
-use std::collections::HashSet;
-
 use serde::Deserialize;
 use serde_json::{Value, json};
-use throughline_core::{Prompts, Refusal, RefusalCode, Session, ToolCall};
+use throughline_core::{Refusal, RefusalCode, ToolCall};
 
 use crate::transport::turn::{Response, Wait, interrupt_id};
 
@@ -53,21 +51,6 @@ impl ResumeEntry {
             Wait::Question(_) => Response::Answer(self.payload.clone()),
             _ => Response::Resume(self.payload.clone()),
         })
-    }
-}
-
-/// Refuses an answer to a call that was never made. One to a call that has moved on is a repeat, and changes nothing.
-pub(super) fn check_known(entries: &[ResumeEntry], session: &Session) -> Result<(), Refusal> {
-    let Prompts { interrupt_data, decisions, answers, .. } = &session.run.prompts;
-    // A sub-agent's calls are in no message.
-    let waiting = interrupt_data.iter().flatten().map(|wait| &wait.call_id);
-    let settled = decisions.iter().map(|made| &made.call_id).chain(answers.iter().map(|given| &given.call_id));
-    let saved = session.messages.iter().flat_map(|message| message.calls()).map(|call| &call.call_id);
-    let calls: HashSet<&str> = saved.chain(waiting).chain(settled).map(|id| &**id).collect();
-    let is_known = |entry: &ResumeEntry| entry.interrupt_id.split(':').next().is_some_and(|call| calls.contains(call));
-    match entries.iter().find(|entry| !entry.is_cancelled() && !is_known(entry)) {
-        Some(entry) => Err(RefusalCode::UnknownCall.because(format!("there is no interrupt `{}`", entry.interrupt_id))),
-        None => Ok(()),
     }
 }
 

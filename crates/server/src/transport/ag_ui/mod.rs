@@ -8,7 +8,7 @@ mod messages;
 use std::sync::Arc;
 
 use axum::{body::Body, extract::State, response::Response};
-use throughline_core::{MessageId, Refusal};
+use throughline_core::{MessageId, Refusal, RefusalCode};
 
 use self::{events::Events, input::RunInput};
 use super::{
@@ -36,6 +36,12 @@ async fn take_input(thread: &mut Thread, input: &mut RunInput) -> Result<Place, 
     if let Some(message) = input.last_user_message()? {
         match thread.recognize(&message).await? {
             None => {
+                if let Some(earlier) = input.user_message_before_last()
+                    && thread.find(earlier).await?.is_none()
+                {
+                    let rule = "a run takes one new user message, and `messages` ends with more: join them, or send each in its own run";
+                    return Err(RefusalCode::InvalidValue.because(rule));
+                }
                 let sent = input.take_sent()?;
                 let responses = thread.responses(|call, wait| input.response(call, wait, true))?;
                 thread.respond(responses).await?;
@@ -49,13 +55,10 @@ async fn take_input(thread: &mut Thread, input: &mut RunInput) -> Result<Place, 
             Some(_) => {}
         }
     }
-    let Some(turn) = thread.latest_turn().await? else {
-        return interrupts::check_known(input.resume(), &thread.session).map(|()| Place { turn: None, after: None });
-    };
+    let Some(turn) = thread.latest_turn().await? else { return Ok(Place { turn: None, after: None }) };
     if input.wants_retry() {
         thread.retry(&turn).await?;
     }
-    interrupts::check_known(input.resume(), &thread.session)?;
     let after = thread.session.messages.last().map(|last| last.id.clone()).filter(|_| !input.wants_retry());
     let responses = thread.responses(|call, wait| input.response(call, wait, false))?;
     thread.respond(responses).await?;

@@ -61,10 +61,10 @@ fn step_parts(step: &[Arc<Message>], prompts: &Prompts) -> Vec<Value> {
     }
     parts.extend(reply.calls().iter().map(|call| {
         let result = results.iter().find(|result| result.call_id.as_ref() == Some(&call.call_id));
-        tool_part(call, result.map(|result| &*result.content), Wait::of(&call.call_id, prompts))
+        tool_part(call, result.map(|result| &*result.content), Wait::of(call, prompts))
     }));
     let waiting = reply.calls().iter().flat_map(|call| delegated(&call.call_id, prompts));
-    parts.extend(waiting.map(|call| tool_part(&call, None, Wait::of(&call.call_id, prompts))));
+    parts.extend(waiting.map(|call| tool_part(&call, None, Wait::of(&call, prompts))));
     parts
 }
 

@@ -3,6 +3,7 @@
 mod chunks;
 mod history;
 mod parts;
+mod passed_on;
 mod request;
 mod tool_part;
 
@@ -20,6 +21,7 @@ use throughline_core::{ConversationId, ListMessages, MessageId, Refusal, Refusal
 
 use self::{
     chunks::Chunks,
+    passed_on::Settled,
     request::{ChatRequest, Trigger, UiMessage},
 };
 use super::{
@@ -96,13 +98,14 @@ async fn go_on(mut thread: Thread, live: Live, message: &UiMessage) -> Result<Re
     };
     let turn = turn.ok_or_else(|| RefusalCode::UnknownMessage.because("the chat has no such assistant's message"))?;
     let responses = thread.responses(|call, wait| Ok(message.response(call, wait)))?;
-    thread.respond(responses).await?;
+    let before = thread.session.run.prompts.clone();
+    let taken = thread.respond(responses).await?;
     thread.load_turn(&turn).await?;
 
     let replies = &thread.session.messages[thread.index_of(&turn).map_or(0, |opening| opening + 1)..];
     let (after, rest) = message.split_at_saved(replies);
-    let chunks =
-        Chunks::continuing(&turn, message, rest).closing(message.passed_on(replies, &thread.session.run.prompts));
+    let settled = Settled { taken: &taken, before: &before, now: &thread.session.run.prompts };
+    let chunks = Chunks::continuing(&turn, message, rest).closing(settled.passed_on(message, replies));
     Ok(stream(thread, live, chunks, turn, after))
 }
 

@@ -5,8 +5,8 @@ use throughline_core::{MessageId, ToolCall, parse_json};
 
 use crate::transport::turn::{Wait, interrupt_id};
 
-/// A client sends each output back inside its history, where it must stay within the limit on a request's depth.
-const MAX_OUTPUT_DEPTH: usize = 32;
+/// A client sends each part back inside its history, where it must stay within the limit on a request's depth.
+const MAX_PART_DEPTH: usize = 32;
 
 /// The id of the assistant's message in the turn that this message opens.
 pub(super) fn reply_id(turn: &MessageId) -> String {
@@ -18,12 +18,12 @@ pub(super) fn turn_of(reply_id: &str) -> Option<MessageId> {
 }
 
 pub(super) fn input(call: &ToolCall) -> Value {
-    readable(Value::Object(call.arguments.clone()))
+    returnable(Value::Object(call.arguments.clone()))
 }
 
 /// A result that is a JSON object or array is given as that, and any other as text.
 pub(super) fn output(result: &str) -> Value {
-    let parsed = parse_json(result.as_bytes(), MAX_OUTPUT_DEPTH).ok();
+    let parsed = parse_json(result.as_bytes(), MAX_PART_DEPTH).ok();
     parsed.filter(|parsed| parsed.is_object() || parsed.is_array()).map_or_else(|| result.into(), readable)
 }
 
@@ -35,7 +35,20 @@ pub(super) fn is_for_client(wait: Wait<'_>) -> bool {
 /// The id and the descriptor of the approval that a wait is shown as.
 pub(super) fn approval(wait: Wait<'_>) -> Option<(String, Value)> {
     let (Wait::Approval(interrupt) | Wait::Custom(interrupt)) = wait else { return None };
-    Some((interrupt_id(interrupt), json!({ "kind": interrupt.kind, "data": readable(interrupt.data.clone()) })))
+    Some((interrupt_id(interrupt), json!({ "kind": interrupt.kind, "data": returnable(interrupt.data.clone()) })))
+}
+
+/// A value that a part keeps. One that is too deep to be sent back goes as text.
+fn returnable(value: Value) -> Value {
+    if depth(&value) > MAX_PART_DEPTH { value.to_string().into() } else { readable(value) }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 /// The SDK's parser fails the whole stream on a key that could pollute a prototype, so such a value goes as text.

@@ -1,15 +1,11 @@
 //! What `DefaultChatTransport` posts. An application adds fields of its own, so unknown ones are passed over.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::Value;
 use throughline_core::{
-    CallId, CallStatus, ConversationId, MAX_JSON_DEPTH, Message, MessageId, Prompts, Refusal, RefusalCode, Role,
-    ToolCall, WhenBusy, parse_json,
+    CallId, ConversationId, MAX_JSON_DEPTH, Message, MessageId, Refusal, RefusalCode, Role, WhenBusy, parse_json,
 };
 
 use crate::transport::turn::{ClientMessage, Response, Wait, interrupt_id};
@@ -57,8 +53,8 @@ pub(super) struct Part {
     pub(super) state: Option<String>,
     pub(super) provider_executed: Option<bool>,
     pub(super) approval: Option<Approval>,
-    output: Option<Value>,
-    error_text: Option<String>,
+    pub(super) output: Option<Value>,
+    pub(super) error_text: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Deserialize)]
@@ -121,35 +117,21 @@ impl UiMessage {
         })
     }
 
-    /// Its open parts for a sub-agent's calls that no longer wait, each with the result to close it with. Left open, an
-    /// answer would be sent again and again.
-    pub(super) fn passed_on(&self, messages: &[Arc<Message>], prompts: &Prompts) -> Vec<(ToolCall, Message)> {
-        let saved = messages.iter().flat_map(|message| message.calls()).map(|call| &call.call_id);
-        let known: HashSet<_> =
-            saved.chain(prompts.interrupt_data.iter().flatten().map(|wait| &wait.call_id)).collect();
-        let close = |part: &Part| {
-            let id = part.tool_call_id.clone().filter(|id| !known.contains(id))?;
-            let is_open = match part.state.as_deref()? {
-                "approval-requested" | "approval-responded" => true,
-                "input-available" | "output-available" | "output-error" => part.provider_executed != Some(true),
-                _ => false,
-            };
-            let is_denied = part.approval.as_ref().is_some_and(|approval| approval.approved == Some(false));
-            let status = if is_denied { CallStatus::Rejected } else { CallStatus::Completed };
-            let result = Message::new("".into(), Role::Tool, "The sub-agent no longer waits for this.", 0);
-            is_open.then(|| (ToolCall { status, ..ToolCall::identified(id, String::new()) }, result))
-        };
-        self.parts.iter().filter_map(close).collect()
-    }
-
-    /// The last of a turn's saved replies that this message has the calls of, and whether it has a step after that.
+    /// The last of a turn's saved replies that this message is sure to have whole, and whether it has a step after that.
     pub(super) fn split_at_saved(&self, messages: &[Arc<Message>]) -> (Option<MessageId>, bool) {
         let turn = messages.iter().take_while(|message| message.role != Role::User);
-        let replies: HashMap<_, _> =
-            turn.flat_map(|reply| reply.calls().iter().map(|call| (&call.call_id, &reply.id))).collect();
-        let saved = |(index, part): (usize, &Part)| Some((index, *replies.get(part.tool_call_id.as_ref()?)?));
-        let (index, reply) = self.parts.iter().enumerate().rev().find_map(saved).unzip();
-        (reply.cloned(), self.parts[index.unwrap_or(0)..].iter().any(|part| part.kind == "step-start"))
+        let replies = Vec::from_iter(turn.filter(|message| message.role == Role::Assistant));
+        let calls = replies
+            .iter()
+            .zip(1..)
+            .flat_map(|(reply, count)| reply.calls().iter().map(move |call| (&call.call_id, count)));
+        let counts: HashMap<_, usize> = calls.collect();
+        let saved = |(index, part): (usize, &Part)| Some((index, *counts.get(part.tool_call_id.as_ref()?)?));
+        let (index, count) = self.parts.iter().enumerate().rev().find_map(saved).unwrap_or_default();
+        // Replies with no calls have no ids here, so they are counted. Only the last step can have been cut short.
+        let steps = self.parts[index..].iter().filter(|part| part.kind == "step-start").count();
+        let plain = replies[count..].iter().take(steps.saturating_sub(1)).take_while(|reply| reply.calls().is_empty());
+        (replies[..count].iter().chain(plain).last().map(|reply| reply.id.clone()), steps > 0)
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use axum::response::Response;
 use futures_util::stream;
 use serde_json::json;
-use throughline_core::{AgentEvent, CallStatus, Event, Finish, MessageId, Role, RunError, Status};
+use throughline_core::{AgentEvent, CallStatus, Event, Finish, Message, MessageId, Role, RunError, Status};
 use throughline_runtime::{Closed, Published};
 
 use super::{Ending, Protocol, Thread, Update, Wait, narrator::Narrator};
@@ -134,7 +134,7 @@ impl<P: Protocol> Follower<P> {
             None if place.turn.as_ref().is_some_and(|turn| thread.queued_run(turn).is_some()) => None,
             // Out of the queue while another run goes on, it was withdrawn. Between two runs, it is about to begin.
             None => (fresh || thread.has_run()).then_some(Ending::Cancelled),
-            Some(told) if !is_latest => Some(past_ending(last_finish(told))),
+            Some(told) if !is_latest => Some(past_ending(&session.messages[..told])),
             Some(told) => match session.run.status {
                 Status::Running | Status::Interrupted => Wait::on_client(session).map(Ending::Paused),
                 _ if !fresh => None,
@@ -159,9 +159,16 @@ impl<P: Protocol> Follower<P> {
     }
 }
 
-/// Only the last run has a status, so an earlier turn's end is read from its last message.
-fn past_ending(finish: Option<Finish>) -> Ending<'static> {
+/// Only the last run has a status, so an earlier turn's end is read from its last reply.
+fn past_ending(messages: &[Arc<Message>]) -> Ending<'static> {
+    let Some(reply) = messages.iter().rfind(|message| message.role != Role::Tool) else { return Ending::Cancelled };
+    let has_call = |status| reply.calls().iter().any(|call| call.status == status);
+    let finish = reply.finish;
     match finish {
+        _ if has_call(CallStatus::Cancelled) => Ending::Cancelled,
+        // A call can end its run, as that of `until` does.
+        _ if has_call(CallStatus::Completed) => Ending::Completed(None),
+        _ if !reply.calls().is_empty() => Ending::Cancelled,
         Some(Finish::Stop | Finish::Length | Finish::ContentFilter) => Ending::Completed(finish),
         Some(Finish::Error) => Ending::Failed(RunError::new("run_failed", "The run failed part of the way through.")),
         _ => Ending::Cancelled,

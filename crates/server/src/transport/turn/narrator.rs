@@ -75,7 +75,7 @@ impl<P: Protocol> Narrator<P> {
                 let text = serde_json::to_string(&call.arguments).expect("arguments are plain data");
                 self.say(Update::CallGrew(&call.call_id, &text));
             }
-            self.say(Update::CallWritten(call, Wait::of(&call.call_id, &session.run.prompts)));
+            self.say(Update::CallWritten(call, Wait::of(call, &session.run.prompts)));
         }
     }
 

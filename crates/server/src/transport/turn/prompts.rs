@@ -25,14 +25,23 @@ pub(crate) enum Wait<'a> {
 }
 
 impl<'a> Wait<'a> {
-    pub(crate) fn of(call: &CallId, prompts: &'a Prompts) -> Self {
-        match prompts.interrupt_data.iter().flatten().find(|interrupt| interrupt.call_id == *call) {
-            Some(interrupt) if interrupt.kind == "approval" => Self::Approval(interrupt),
-            Some(interrupt) if interrupt.kind == "question" => Self::Question(interrupt),
-            Some(interrupt) => Self::Custom(interrupt),
-            None if prompts.browser_calls.iter().any(|offered| offered.call_id == *call) => Self::Browser,
-            None if prompts.pending_tools.is_empty() && delegated(call, prompts).next().is_none() => Self::Result,
+    pub(crate) fn of(call: &ToolCall, prompts: &'a Prompts) -> Self {
+        match Self::prompted(&call.call_id, prompts) {
+            Some(wait) => wait,
+            None if delegated(&call.call_id, prompts).next().is_some() => Self::OtherApprovals,
+            // A sub-agent can ask for an approval while its parent's other calls execute.
+            None if call.status == CallStatus::Executing || prompts.pending_tools.is_empty() => Self::Result,
             None => Self::OtherApprovals,
+        }
+    }
+
+    /// What the client is asked for, if anything.
+    fn prompted(call: &CallId, prompts: &'a Prompts) -> Option<Self> {
+        match prompts.interrupt_data.iter().flatten().find(|interrupt| interrupt.call_id == *call) {
+            Some(interrupt) if interrupt.kind == "approval" => Some(Self::Approval(interrupt)),
+            Some(interrupt) if interrupt.kind == "question" => Some(Self::Question(interrupt)),
+            Some(interrupt) => Some(Self::Custom(interrupt)),
+            None => prompts.browser_calls.iter().any(|offered| offered.call_id == *call).then_some(Self::Browser),
         }
     }
 
@@ -45,7 +54,7 @@ impl<'a> Wait<'a> {
             [Cow::Borrowed(call)].into_iter().chain(delegated(&call.call_id, prompts).map(Cow::Owned))
         });
         let waits = Vec::from_iter(
-            with_delegated.map(|call| (Self::of(&call.call_id, prompts), call)).map(|(wait, call)| (call, wait)),
+            with_delegated.map(|call| (Self::of(&call, prompts), call)).map(|(wait, call)| (call, wait)),
         );
         // One cancelled call means that the run is ending, and the prompts are about to say so.
         let is_stuck = calls.iter().all(|call| call.status != CallStatus::Cancelled)
@@ -99,22 +108,25 @@ impl Thread {
         let prompts = &self.session.run.prompts;
         let interrupted = prompts.interrupt_data.iter().flatten().map(|interrupt| &interrupt.call_id);
         let calls = interrupted.chain(prompts.browser_calls.iter().map(|offered| &offered.call_id));
-        let found = calls.map(|call| Ok(find(call, Wait::of(call, prompts))?.map(|response| (call.clone(), response))));
+        let waits = calls.filter_map(|call| Some((call, Wait::prompted(call, prompts)?)));
+        let found = waits.map(|(call, wait)| Ok(find(call, wait)?.map(|response| (call.clone(), response))));
         found.filter_map(Result::transpose).collect()
     }
 
-    /// Carries out each response. Where another tab was first, its response stands, and the stream shows it.
-    pub(crate) async fn respond(&mut self, responses: Vec<(CallId, Response)>) -> Result<(), Refusal> {
+    /// Carries out each response, and gives the calls for which it counted. Where another tab was first, that stands.
+    pub(crate) async fn respond(&mut self, responses: Vec<(CallId, Response)>) -> Result<Vec<CallId>, Refusal> {
+        let mut taken = Vec::new();
         if responses.is_empty() {
-            return Ok(());
+            return Ok(taken);
         }
         for (call, response) in responses {
-            match self.carry_out(call, response).await {
-                Err(refusal) if refusal.code != RefusalCode::AlreadyDecided => return Err(refusal),
-                _ => {}
+            match self.carry_out(call.clone(), response).await {
+                Ok(()) => taken.push(call),
+                Err(refusal) if refusal.code == RefusalCode::AlreadyDecided => {}
+                Err(refusal) => return Err(refusal),
             }
         }
-        self.refresh().await
+        self.refresh().await.map(|()| taken)
     }
 
     async fn carry_out(&self, call_id: CallId, response: Response) -> Result<(), Refusal> {

@@ -113,17 +113,22 @@ impl Thread {
         if sent.content.trim().is_empty() {
             return Err(RefusalCode::InvalidValue.because("the user's message has no text"));
         }
-        if self.session.has_more
-            && self.loaded(&sent.id).is_none()
-            && let Some((id, _)) = self.page_before(&sent.id, 1).await?
-        {
-            self.load_until(|thread| thread.index_of(&id).is_some()).await?;
-        }
-        match self.loaded(&sent.id) {
+        match self.find(&sent.id).await? {
             Some(known) if *known.content != sent.content => Err(RefusalCode::MessageIdReused
                 .because("a message cannot be edited once it is sent: send the new text with a new `id`")),
             known => Ok(known.map(|known| known.id.clone())),
         }
+    }
+
+    /// The user's message that a client knows by this id, however old it is.
+    pub(crate) async fn find(&mut self, client_id: &str) -> Result<Option<&Arc<Message>>, Refusal> {
+        if self.session.has_more
+            && self.loaded(client_id).is_none()
+            && let Some((id, _)) = self.page_before(client_id, 1).await?
+        {
+            self.load_until(|thread| thread.index_of(&id).is_some()).await?;
+        }
+        Ok(self.loaded(client_id))
     }
 
     /// Sends a message that was not [recognized](Self::recognize).
@@ -143,7 +148,8 @@ impl Thread {
         Ok(id)
     }
 
-    /// Calls the model again for the last turn, unless it is being answered, as after a repeat of this request.
+    /// Calls the model again for the last turn. A run in progress refuses that: were it stopped instead, a repeat of
+    /// this request would stop the run that the first began.
     pub(crate) async fn retry(&mut self, turn: &MessageId) -> Result<(), Refusal> {
         if self.queued_run(turn).is_some() {
             return Ok(());
@@ -151,11 +157,8 @@ impl Thread {
         if self.latest_turn().await?.as_ref() != Some(turn) {
             return Err(RefusalCode::WrongState.because("only the reply to the newest message can be regenerated"));
         }
-        if !self.has_run() {
-            self.runtime.retry(&self.caller, &self.id).await?;
-            self.refresh_to(turn).await?;
-        }
-        Ok(())
+        self.runtime.retry(&self.caller, &self.id).await?;
+        self.refresh_to(turn).await
     }
 
     pub(crate) fn queued_run(&self, turn: &MessageId) -> Option<&RunId> {
