@@ -120,7 +120,7 @@ impl Draft {
             Chunk::Finish(finish) => self.finish = Some(finish),
             Chunk::Restart => {
                 let events = self.cut_short(false);
-                *self = Self { spent: self.usage(), ..Self::new(format!("msg_{}", new_id()).into(), self.max_bytes) };
+                *self = Self { spent: self.usage(), ..Self::new(MessageId::generated(&new_id()), self.max_bytes) };
                 return Ok(events);
             }
         }

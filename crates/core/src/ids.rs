@@ -64,6 +64,13 @@ id! {
     CallId
 }
 
+impl MessageId {
+    /// The id of a message that no client named, from a text that is `unique`.
+    pub fn generated(unique: &str) -> Self {
+        format!("msg_{unique}").into()
+    }
+}
+
 /// Names one conversation in the whole store.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ConversationKey {

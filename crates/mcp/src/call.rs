@@ -7,13 +7,11 @@ use rmcp::{
     model::{CallToolRequest, CallToolRequestParams, ErrorCode, ServerResult},
     service::PeerRequestOptions,
 };
-use throughline_core::JsonObject;
+use throughline_core::{JsonObject, MAY_HAVE_TAKEN_EFFECT};
 use throughline_runtime::{ToolContext, ToolError};
 use tokio::select;
 
 use crate::{McpError, McpServer, fault::was_turned_away, listener::ShowProgress, result};
-
-const UNKNOWN: &str = "Its outcome is unknown: it may or may not have taken effect.";
 
 pub(crate) async fn call(
     server: &McpServer,
@@ -52,7 +50,10 @@ pub(crate) async fn call(
             if result.is_error == Some(true) { Err(text.into()) } else { Ok(text) }
         }
         Ok(ServerResult::EmptyResult(_)) => Ok(result::EMPTY.into()),
-        Ok(_) => Err(format!("The MCP server `{name}` answered with something other than a result. {UNKNOWN}").into()),
+        Ok(_) => {
+            Err(format!("The MCP server `{name}` answered with something other than a result. {MAY_HAVE_TAKEN_EFFECT}")
+                .into())
+        }
         Err(error) => Err(explain(name, &error).into()),
     }
 }
@@ -60,12 +61,12 @@ pub(crate) async fn call(
 fn explain(server: &str, error: &ServiceError) -> String {
     if let ServiceError::McpError(error) = error {
         let text = format!("The MCP server `{server}` answered with the error {}: {}", error.code.0, error.message);
-        return if error.code == ErrorCode::INTERNAL_ERROR { format!("{text}\n{UNKNOWN}") } else { text };
+        return if error.code == ErrorCode::INTERNAL_ERROR { format!("{text}\n{MAY_HAVE_TAKEN_EFFECT}") } else { text };
     }
     let cause = McpError::of_request(error);
     tracing::warn!(server, %cause, "an MCP call failed");
     match was_turned_away(error) {
         true => format!("The call did not run. The MCP server `{server}` did not take it: {cause}."),
-        false => format!("The call to the MCP server `{server}` failed: {cause}. {UNKNOWN}"),
+        false => format!("The call to the MCP server `{server}` failed: {cause}. {MAY_HAVE_TAKEN_EFFECT}"),
     }
 }

@@ -84,7 +84,7 @@ impl Runtime {
         tools: Vec<ToolSpec>,
         digest: Vec<u8>,
     ) -> Result<Accepted, Refusal> {
-        let message_id = send.message_id.unwrap_or_else(|| format!("msg_{}", new_id()).into());
+        let message_id = send.message_id.unwrap_or_else(|| MessageId::generated(&new_id()));
         let conversation_id = send.conversation_id.unwrap_or_else(|| derive_conversation_id(caller, &message_id));
         let run = self
             .new_run(caller, &conversation_id, send.agent)

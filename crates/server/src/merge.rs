@@ -4,8 +4,10 @@ use std::{collections::HashMap, sync::Arc};
 
 use axum::body::Bytes;
 use serde::{Deserialize, Serialize};
-use throughline_core::{AgentEvent, ConversationId, Delta, Event, Role, ToolCall};
+use throughline_core::{AgentEvent, ConversationId, Delta, Event, JsonObject, Refusal, Role, ToolCall};
 use throughline_runtime::{Published, ReplySoFar};
+
+use crate::fields;
 
 /// How a connection gets deltas.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -33,6 +35,11 @@ pub(crate) struct MergedDelta {
 }
 
 impl Deltas {
+    /// Takes a client's choice, if it made one, out of its parameters.
+    pub(crate) fn asked_for(params: &mut JsonObject) -> Result<Option<Self>, Refusal> {
+        fields::take(params, "deltas")
+    }
+
     /// What a connection is sent for a batch. A slow reader's batches are long, so it gets the latest and not each step.
     pub(crate) fn shape(self, batch: Vec<Arc<Published>>) -> Vec<Outgoing> {
         if self == Self::Plain {

@@ -6,11 +6,12 @@ use super::{
     transition::Transition,
 };
 use crate::{
-    CallChange, CallId, CallStatus, Claim, Hold, Message, Record, Refusal, RefusalCode, Role, Runner, ToolCall,
-    ToolProgress,
+    CallChange, CallId, CallStatus, Claim, Hold, Message, MessageId, Record, Refusal, RefusalCode, Role, Runner,
+    ToolCall, ToolProgress,
 };
 
-const MAY_HAVE_TAKEN_EFFECT: &str = "Its outcome is unknown: it may or may not have taken effect.";
+/// What the model is told of a call that began and whose end nobody saw.
+pub const MAY_HAVE_TAKEN_EFFECT: &str = "Its outcome is unknown: it may or may not have taken effect.";
 
 /// Why calls are closed before they have a result of their own.
 #[derive(Clone, Copy)]
@@ -171,7 +172,7 @@ impl Transition<'_> {
     }
 
     pub(super) fn end_call(&mut self, id: &CallId, status: CallStatus, result: String) {
-        let message_id = format!("msg_{}", (self.environment.new_id)()).into();
+        let message_id = MessageId::generated(&(self.environment.new_id)());
         let result = Message { call_id: Some(id.clone()), ..Message::new(message_id, Role::Tool, result, self.now()) };
         self.record(Record::Call(id.clone(), CallChange::Ended { status, result: result.into() }));
     }

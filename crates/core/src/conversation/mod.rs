@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use self::calls::MAY_HAVE_TAKEN_EFFECT;
 pub use self::input::{
     ArgumentCheck, Effect, Environment, Gate, Input, Responses, Resumed, Resumption, Returned, Review, Room, Step,
     ToolOutcome,

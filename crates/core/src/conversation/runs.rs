@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Effect, Gate, Review, calls::Closing, run::Ending, transition::Transition};
 use crate::{
-    CallChange, CallData, CallStatus, Draft, Event, Finish, Hold, Message, Outcome, Record, Refusal, RefusalCode,
-    ReplyData, Role, RunError, RunId, RunSpec, Submission, UserMessage, WhenBusy,
+    CallChange, CallData, CallStatus, Draft, Event, Finish, Hold, Message, MessageId, Outcome, Record, Refusal,
+    RefusalCode, ReplyData, Role, RunError, RunId, RunSpec, Submission, UserMessage, WhenBusy,
 };
 
 impl Transition<'_> {
@@ -173,7 +173,7 @@ impl Transition<'_> {
     /// Ends the run with words of the application's. They are streamed first, as clients expect of any reply.
     fn complete_with(&mut self, message: String) {
         if !message.trim().is_empty() {
-            let mut draft = Draft::new(format!("msg_{}", (self.environment.new_id)()).into(), usize::MAX);
+            let mut draft = Draft::new(MessageId::generated(&(self.environment.new_id)()), usize::MAX);
             _ = draft.push(message.into(), self.environment.new_id);
             draft.take_deltas(&mut self.events);
             self.events.push(Event::StreamingComplete { stream_id: draft.id().clone(), completed: true, saved: true });

@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
-use throughline_core::{Chunk, Draft, Event, Input, ModelRequest, RunError};
+use throughline_core::{Chunk, Draft, Event, Input, MessageId, ModelRequest, RunError};
 use throughline_model::ModelStream;
 use tokio::task::coop;
 
@@ -48,7 +48,7 @@ pub(super) enum News {
 
 impl Replying {
     pub(super) fn new(agent: Arc<ReadyAgent>, context: Context, request: ModelRequest) -> Self {
-        let draft = Draft::new(format!("msg_{}", new_id()).into(), context.shared.settings.limits.reply_size);
+        let draft = Draft::new(MessageId::generated(&new_id()), context.shared.settings.limits.reply_size);
         Self { draft, stage: prepare(agent.clone(), context.clone(), request), agent, context, mends: 0 }
     }
 

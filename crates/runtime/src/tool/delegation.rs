@@ -10,8 +10,8 @@ use std::{
 
 use serde_json::{Value, json};
 use throughline_core::{
-    ConversationKey, Finish, Input, JsonObject, Message, Refusal, RefusalCode, Role, Session, Status, ToolOutcome,
-    UserMessage, WhenBusy,
+    ConversationKey, Finish, Input, JsonObject, Message, MessageId, Refusal, RefusalCode, Role, Session, Status,
+    ToolOutcome, UserMessage, WhenBusy,
 };
 use throughline_store::Receipt;
 use tokio::{
@@ -91,7 +91,7 @@ impl ToolContext {
     }
 
     async fn start(&self, key: &ConversationKey, agent: &str, prompt: &str) -> Result<(), Refusal> {
-        let message = Arc::new(Message::new(format!("msg_{}", new_id()).into(), Role::User, prompt, self.shared.now()));
+        let message = Arc::new(Message::new(MessageId::generated(&new_id()), Role::User, prompt, self.shared.now()));
         let sent = self.ask_child(key, |answer| {
             let run = NewRun::new(&self.caller, None).chosen(Some(agent.into()));
             let receipt = Receipt { message_id: message.id.clone(), run_id: run.id.clone(), digest: Vec::new() };

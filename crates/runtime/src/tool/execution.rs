@@ -3,7 +3,7 @@
 use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
-use throughline_core::{Input, Resumption, Returned, ToolCall, ToolOutcome, ToolProgress};
+use throughline_core::{Input, MAY_HAVE_TAKEN_EFFECT, Resumption, Returned, ToolCall, ToolOutcome, ToolProgress};
 use tokio::{
     select,
     sync::watch,
@@ -74,7 +74,7 @@ impl Execution {
                 stop.cancel();
                 let limit = ready.tool.timeout;
                 Some(ToolOutcome::Failed(format!(
-                    "The tool timed out after {limit:?}. Its outcome is unknown: it may or may not have taken effect."
+                    "The tool timed out after {limit:?}. {MAY_HAVE_TAKEN_EFFECT}"
                 )))
             }
             never = self.forward(reports.clone()) => match never {},

@@ -11,7 +11,7 @@ use reqwest::{
 };
 use serde_json::{Value, json};
 use sse_stream::SseByteStream;
-use throughline_core::{JsonObject, MAX_JSON_DEPTH, parse_json};
+use throughline_core::{JsonObject, MAX_JSON_DEPTH, MAY_HAVE_TAKEN_EFFECT, parse_json};
 
 use crate::{ToolContext, ToolError};
 
@@ -143,7 +143,7 @@ fn broken(error: reqwest::Error) -> ToolError {
     let reached = !error.is_connect();
     tracing::warn!(error = ?error.without_url(), "an HTTP tool failed");
     match reached {
-        true => "The connection to the tool broke. Its outcome is unknown: it may or may not have taken effect.".into(),
+        true => format!("The connection to the tool broke. {MAY_HAVE_TAKEN_EFFECT}").into(),
         false => "The call did not run: the tool's endpoint could not be reached.".into(),
     }
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use axum::{
-    RequestPartsExt,
-    extract::{RawPathParams, Request, State},
+    extract::{Request, State},
     response::{IntoResponse, Response},
 };
-use throughline_core::{FileContent, RefusalCode};
+use throughline_core::FileContent;
 use url::form_urlencoded::byte_serialize;
 
+use super::http::path_params;
 use crate::{Identity, ProblemResponse, Server, fields};
 
 pub(super) async fn file(
@@ -18,8 +18,7 @@ pub(super) async fn file(
     request: Request,
 ) -> Result<Response, ProblemResponse> {
     let (mut request, _) = request.into_parts();
-    let path =
-        request.extract::<RawPathParams>().await.map_err(|fault| RefusalCode::Malformed.because(fault.body_text()))?;
+    let path = path_params(&mut request).await?;
     let mut fields = fields::query(&request.uri);
     fields.extend(path.iter().map(|(name, value)| (name.into(), value.into())));
     let id = fields::take(&mut fields, "conversationId")?;

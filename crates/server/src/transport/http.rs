@@ -49,9 +49,12 @@ async fn carry_out(
 
 /// The route's `{conversationId}`. An application that nests the router may have path parameters of its own.
 pub(super) async fn conversation_in_path(request: &mut Parts) -> Result<Option<ConversationId>, Refusal> {
-    let path =
-        request.extract::<RawPathParams>().await.map_err(|fault| RefusalCode::Malformed.because(fault.body_text()))?;
+    let path = path_params(request).await?;
     Ok(path.iter().filter(|(name, _)| *name == "conversationId").map(|(_, id)| id.into()).last())
+}
+
+pub(super) async fn path_params(request: &mut Parts) -> Result<RawPathParams, Refusal> {
+    request.extract::<RawPathParams>().await.map_err(|fault| RefusalCode::Malformed.because(fault.body_text()))
 }
 
 /// Reads a JSON object within the limits. An empty body counts as `{}`.

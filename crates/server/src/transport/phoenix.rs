@@ -60,7 +60,7 @@ pub(super) async fn upgrade(
     if !fields::take::<Option<String>>(&mut params, "vsn")?.is_some_and(|version| version.starts_with("2.")) {
         return Err(RefusalCode::InvalidValue.because("`vsn` must be 2.0.0").into());
     }
-    let deltas = fields::take::<Option<Deltas>>(&mut params, "deltas")?.unwrap_or_default();
+    let deltas = Deltas::asked_for(&mut params)?.unwrap_or_default();
     let (upgrade, live) = (socket::accept(&server, upgrade, "phoenix")?, Live::open(&server, &identity)?);
     let topic = format!("agent_user:{}", identity.caller.user);
     let channels = Channels { server, caller: identity.caller, topic, deltas, joined: Mutex::default() };
@@ -125,7 +125,7 @@ impl Dialect for Channels {
 impl Channels {
     /// Gives the earlier join that this one replaces.
     fn join(&self, join_ref: &Value, payload: Value) -> Result<Option<Join>, Refusal> {
-        let deltas = fields::take::<Option<Deltas>>(&mut fields::object(payload)?, "deltas")?.unwrap_or(self.deltas);
+        let deltas = Deltas::asked_for(&mut fields::object(payload)?)?.unwrap_or(self.deltas);
         let opening = format!("[{join_ref},null,{},", json!(self.topic));
         Ok(self.joined.lock().replace(Join { join_ref: join_ref.clone(), deltas, opening }))
     }

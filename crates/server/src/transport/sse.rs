@@ -21,7 +21,7 @@ pub(super) async fn events(
     identity: Identity,
     uri: Uri,
 ) -> Result<Response, ProblemResponse> {
-    let deltas = fields::take::<Option<Deltas>>(&mut fields::query(&uri), "deltas")?.unwrap_or_default();
+    let deltas = Deltas::asked_for(&mut fields::query(&uri))?.unwrap_or_default();
     let mut live = Live::open(&server, &identity)?;
     Ok(response(stream::poll_fn(move |context| live.poll_signal(context).map(|signal| encode(signal, deltas)))))
 }

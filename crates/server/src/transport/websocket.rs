@@ -32,7 +32,7 @@ pub(super) async fn upgrade(
     let upgrade = socket::accept(&server, upgrade, "throughline");
     let opened = async {
         let identity = server.identify(&headers, socket::offered(&headers, "bearer.")).await?;
-        let deltas = fields::take::<Option<Deltas>>(&mut fields::query(&uri), "deltas")?.unwrap_or_default();
+        let deltas = Deltas::asked_for(&mut fields::query(&uri))?.unwrap_or_default();
         Ok::<_, Refusal>((Live::open(&server, &identity)?, identity.caller, deltas))
     };
     match (opened.await, upgrade) {
