@@ -1,17 +1,15 @@
-import { join } from "node:path";
 import { defineConfig } from "vitest/config";
+import { alias as own } from "../app/vite.config.ts";
+import { inCheckout } from "../testing/checkout.ts";
 
-const path = (relative: string): string => join(import.meta.dirname, relative);
-const own = [
-  { find: /^throughline$/, replacement: path("src/index.ts") },
-  { find: /^throughline\/(extras|react|ui)$/, replacement: path("src/$1/index.ts") },
-];
-const react18 = { find: /^(react(-dom)?)(?=\/|$)/, replacement: path("../testing/react-18/node_modules/$1") };
+const react18 = { find: /^(react(-dom)?)(?=\/|$)/, replacement: inCheckout("web/testing/react-18/node_modules/$1") };
 
 export default defineConfig({
   test: {
     // The tests mostly wait for sockets and timers, so even two cores have room for several files at once.
     maxWorkers: 4,
+    // Other libraries' clients log each refusal that a test provokes.
+    silent: "passed-only",
     testTimeout: 30_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 15_000, interval: 10 } },
@@ -29,9 +27,9 @@ export default defineConfig({
       {
         extends: true,
         resolve: { alias: own },
-        test: { name: "transports", root: path("../transports") },
+        test: { name: "transports", root: inCheckout("web/transports") },
       },
-      { extends: true, resolve: { alias: own }, test: { name: "mcp", root: path("../mcp") } },
+      { extends: true, resolve: { alias: own }, test: { name: "mcp", root: inCheckout("web/mcp") } },
     ],
   },
 });

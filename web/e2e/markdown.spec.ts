@@ -58,7 +58,11 @@ for (const where of ["the page", "an app"]) {
       .locator("a")
       .evaluateAll((all) => all.map(({ href, target, rel }) => ({ href, target, rel })));
     for (const link of links)
-      expect(link).toMatchObject({ href: expect.stringContaining(url), target: "_blank", rel: /noreferrer/ });
+      expect(link).toMatchObject({
+        href: expect.stringContaining(url),
+        target: "_blank",
+        rel: expect.stringContaining("noreferrer"),
+      });
     await expect(tab.replies.getByRole("link", { name: /^chart/ })).toHaveAttribute("href", `${url}/chart.png?secret`);
     expect(requests).toEqual([]);
     await close();

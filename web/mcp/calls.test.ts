@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { inCheckout } from "../testing/index.ts";
 import { completed, configOf, failed, startScene } from "./scene.ts";
-import { here, overHttp, overStdio } from "./servers.ts";
+import { overHttp, overStdio } from "./servers.ts";
 
 const text = (text) => ({ type: "text", text });
 const stateless = (tools) => overHttp(tools, { stateless: true });
@@ -94,7 +95,7 @@ test("a tool that a call adds is offered at the model's next step, and needs app
 });
 
 test("a server that speaks only the sessionless protocol works, with its changes of list", async () => {
-  const command = JSON.stringify([process.execPath, here("sessionless-server.mjs")]);
+  const command = JSON.stringify([process.execPath, inCheckout("web/mcp/sessionless-server.mjs")]);
   const scene = await startScene(configOf({ box: `command = ${command}\nauto_approve = ["grow"]` }));
   expect(await scene.call("grow")).toEqual(completed("Growing."));
   await expect.poll(scene.offered).toEqual(["grow", "grown"]);

@@ -1,8 +1,9 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { inCheckout } from "../testing/index.ts";
 import { completed, configOf, runBinary, startScriptedModel } from "./scene.ts";
-import { here, overHttp, overStdio, scratchDirectory } from "./servers.ts";
+import { overHttp, overStdio, scratchDirectory } from "./servers.ts";
 
 const ADDRESS = 'url = "http://127.0.0.1/mcp"';
 
@@ -73,9 +74,9 @@ test("the example reads notes freely, and writes one once that is approved", asy
   mkdirSync(notes);
   writeFileSync(join(notes, "shopping.md"), "Milk");
   // So that npx finds the server installed, and downloads nothing.
-  symlinkSync(here("../node_modules"), join(directory, "node_modules"));
+  symlinkSync(inCheckout("web/node_modules"), join(directory, "node_modules"));
   writeFileSync(join(directory, ".npmrc"), "offline=true");
-  const config = readFileSync(here("../../examples/mcp-agent/throughline.toml"), "utf8");
+  const config = readFileSync(inCheckout("examples/mcp-agent/throughline.toml"), "utf8");
   const args = ["serve", "--listen", "127.0.0.1:0", "--model", "openai-compatible:stand-in", "--base-url", model.url];
   const user = await runBinary(args, config, { directory, env: { NOTES_DIR: notes } }).signIn(model);
 

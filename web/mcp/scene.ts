@@ -2,10 +2,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { startModel, startServer } from "../testing/index.ts";
-import { here, scratchDirectory } from "./servers.ts";
+import { BINARY, startModel, startServer } from "../testing/index.ts";
+import { scratchDirectory } from "./servers.ts";
 
 /** `servers` maps each name to its keys. The default agent has them all, and the keys in `agent`. */
 export function configOf(servers, agent = "") {
@@ -97,8 +97,7 @@ export function userOf(url, token, model) {
 /** Runs a command of the binary where its output matters. */
 export function runBinary(args, config, { env = {}, directory = scratchDirectory() } = {}) {
   writeFileSync(join(directory, "throughline.toml"), config);
-  const binary = resolve(process.env.THROUGHLINE_BIN ?? here("../../target/debug/throughline"));
-  const child = spawn(binary, args, { cwd: directory, env: { ...process.env, ...env } });
+  const child = spawn(BINARY, args, { cwd: directory, env: { ...process.env, ...env } });
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (output += text));
   const ended = once(child, "close").then(([code]) => ({ code, output }));

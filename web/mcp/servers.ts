@@ -5,10 +5,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { onTestFinished } from "vitest";
+import { inCheckout } from "../testing/index.ts";
 import { listen } from "../testing/loopback.ts";
 import { toolbox } from "./toolbox.mjs";
-
-export const here = (file: string) => join(import.meta.dirname, file);
 
 export function scratchDirectory() {
   const directory = mkdtempSync(join(tmpdir(), "throughline-mcp-"));
@@ -20,7 +19,11 @@ export function overStdio(tools, { launcher = [], ...options } = {}) {
   const journal = join(scratchDirectory(), "journal");
   writeFileSync(journal, "");
   const lines = () => readFileSync(journal, "utf8").split("\n").filter(Boolean);
-  const program = [process.execPath, here("stdio-server.mjs"), JSON.stringify({ journal, tools, ...options })];
+  const program = [
+    process.execPath,
+    inCheckout("web/mcp/stdio-server.mjs"),
+    JSON.stringify({ journal, tools, ...options }),
+  ];
   return {
     keys: `command = ${JSON.stringify([...launcher, ...program])}`,
     journal: () => lines().filter((line) => !line.startsWith("pid ")),

@@ -1,6 +1,8 @@
+export { inCheckout } from "./checkout.ts";
 export { PDF, png } from "./files.ts";
-export { type Call, type ChatRequest, type Model, type Reply, startModel } from "./model.ts";
-export { startProxy, type TcpProxy } from "./proxy.ts";
-export { type Server, type ServerOptions, startServer } from "./server.ts";
+export { type Reply, startModel } from "./model.ts";
+export { startProxy } from "./proxy.ts";
+export { seeded } from "./random.ts";
+export { BINARY, startServer } from "./server.ts";
 export { type Stack, type StackOptions, startStack } from "./stack.ts";
-export { startToolEndpoint, type ToolEndpoint, type ToolRequest } from "./tools.ts";
+export { startToolEndpoint } from "./tools.ts";

@@ -3,7 +3,7 @@ import { createServer, type ServerResponse } from "node:http";
 import { json } from "node:stream/consumers";
 import { type Listening, listen, Mailbox } from "./loopback.ts";
 
-export interface ChatRequest {
+interface ChatRequest {
   model: string;
   messages: {
     role: string;
@@ -22,7 +22,7 @@ interface Part {
 }
 
 /** An image or a PDF that was sent. A text file is part of its message's text. */
-export interface SeenFile {
+interface SeenFile {
   /** Only a PDF has one. */
   name: string | undefined;
   mediaType: string;
@@ -38,7 +38,7 @@ const SIGNATURES: Record<string, RegExp> = {
   "application/pdf": /%PDF-/,
 };
 
-export interface Call {
+interface Call {
   name: string;
   /** An object, or raw JSON text. */
   arguments: object | string;

@@ -6,10 +6,9 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { SignJWT } from "jose";
+import { inCheckout } from "./checkout.ts";
 
-export const BINARY = resolve(
-  process.env.THROUGHLINE_BIN ?? join(import.meta.dirname, "../../target/debug/throughline"),
-);
+export const BINARY = resolve(process.env.THROUGHLINE_BIN ?? inCheckout("target/debug/throughline"));
 const SECRET = "a secret for tests, of more than 32 bytes";
 
 export interface ServerOptions {

@@ -2,7 +2,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { type Listening, listen, Mailbox } from "./loopback.ts";
 
-export interface ToolRequest {
+interface ToolRequest {
   /** The last part of the URL's path. */
   name: string;
   arguments: Record<string, unknown>;
@@ -17,6 +17,8 @@ export interface ToolRequest {
 export interface ToolEndpoint extends Listening {
   /** Every request so far. */
   requests: ToolRequest[];
+  /** Those of one user. */
+  callsBy(person: { user: string }): ToolRequest[];
   /** The next request for a tool that has no `auto` result. */
   next(): Promise<ToolRequest>;
   /** Answers every later call of a tool at once. */
@@ -44,5 +46,11 @@ export async function startToolEndpoint(): Promise<ToolEndpoint> {
       else request.respond(result);
     }),
   );
-  return { ...listening, requests, next: () => waiting.take(), auto: (name, result) => void results.set(name, result) };
+  return {
+    ...listening,
+    requests,
+    callsBy: ({ user }) => requests.filter(({ userId }) => userId === user),
+    next: () => waiting.take(),
+    auto: (name, result) => void results.set(name, result),
+  };
 }

@@ -12,13 +12,12 @@ beforeEach(() => {
   vi.spyOn(console, "warn")
     .mockImplementation(() => {})
     .mockClear();
-  vi.spyOn(console, "error").mockImplementation(() => {});
 });
 afterEach(() => expect(console.warn).not.toHaveBeenCalled());
 
 const PICK = { name: "pick", description: "Picks", parameters: { type: "object", properties: { n: {} } } };
 const shown = ({ messages }) => messages.map(({ role, content = "" }) => `${role}: ${content}`);
-const callsBy = (tab) => stage.tools.requests.filter(({ userId }) => userId === tab.user);
+const { callsBy } = stage.tools;
 const resolved = ({ id }, payload) => ({ interruptId: id, status: "resolved", payload });
 
 async function run(agent, parameters) {

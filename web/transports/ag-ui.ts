@@ -1,5 +1,5 @@
 // A tab on AG-UI's `HttpAgent`, whose verifier checks every stream.
-import { HttpAgent, type HttpAgentConfig } from "@ag-ui/client";
+import { HttpAgent, type HttpAgentConfig, type RunAgentParameters } from "@ag-ui/client";
 import type { ResumeEntry } from "@ag-ui/core";
 import type { Question } from "throughline";
 import type { Driver, TabOptions, View } from "./driver.ts";
@@ -12,6 +12,16 @@ export function newAgent(tab: TabOptions, config: Partial<HttpAgentConfig> = {})
     headers: headersOf(tab),
     ...config,
   });
+}
+
+/** Runs the agent, and gives the message of the refusal or the error that it ended with, if any. */
+export async function runForError(agent: HttpAgent, parameters?: RunAgentParameters): Promise<string | undefined> {
+  let error: string | undefined;
+  const onRunErrorEvent = ({ event }: { event: { message: string } }): void => {
+    error = event.message;
+  };
+  await agent.runAgent(parameters, { onRunErrorEvent }).catch(({ message }: Error) => (error = message));
+  return error;
 }
 
 function viewOf({ messages, isRunning, pendingInterrupts }: HttpAgent, error: string | null): View {

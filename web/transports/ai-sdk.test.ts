@@ -11,7 +11,7 @@ stage.tools.auto("search", '{"hits":2}');
 const partsOf = (chat) => chat.lastMessage.parts;
 const texts = ({ messages }) => messages.flatMap(({ parts }) => parts.flatMap((part) => part.text ?? []));
 const calls = (chat) => partsOf(chat).filter(isToolUIPart);
-const callsBy = (tab) => stage.tools.requests.filter(({ userId }) => userId === tab.user);
+const { callsBy } = stage.tools;
 const said = (id, text, role = "user") => ({ id, role, parts: [{ type: "text", text }] });
 const post = (tab, ...messages) => request(tab, "POST", "ai-sdk/chat", { id: tab.conversationId, messages });
 

@@ -1,28 +1,10 @@
 // A real browser's EventSource, which can send no header and so is identified by a cookie.
-import { type Browser, chromium, type Page } from "@playwright/test";
-import { launchOptions } from "../e2e/browser.ts";
+import { closeBrowser, openPage } from "./browser.ts";
 import type { Driver } from "./driver.ts";
 import { type Connect, openEventTab } from "./event-tab.ts";
 import { type Access, post, refusal } from "./wires.ts";
-import { COOKIE } from "./world.ts";
 
 declare const deliver: (data: string) => void;
-
-let browser: Promise<Browser> | undefined;
-
-/** A page in a fresh profile, signed in by a cookie that its scripts cannot read. */
-export async function openPage({ url, token, origin }: Access): Promise<Page> {
-  browser ??= chromium.launch(launchOptions);
-  const page = await (await browser).newPage();
-  await page.context().addCookies([{ name: COOKIE, value: token, url, httpOnly: true, sameSite: "Lax" }]);
-  await page.goto(origin ?? `${url}/healthz`);
-  return page;
-}
-
-export async function closeBrowser(): Promise<void> {
-  await (await browser)?.close();
-  browser = undefined;
-}
 
 function overEventSource(access: Access): Connect {
   return async (receive) => {

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { describe, expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
-import { allEvents, openSocket, operationFor } from "./graphql.ts";
+import { allEvents, openSocket, operationFor, withoutNulls } from "./graphql.ts";
 import { overWebSocket } from "./wires.ts";
 import { COOKIE, startWorld } from "./world.ts";
 
@@ -184,7 +184,6 @@ describe("operations", () => {
 
 describe("events", () => {
   const DELTA = "AgentStreamingDeltaEvent";
-  const withoutNulls = (value) => JSON.parse(JSON.stringify(value, (_, field) => field ?? undefined));
 
   test("they are the JSON protocol's, with toolApproval added, and only the merged reply is repeated", async () => {
     const next = world.playModel();

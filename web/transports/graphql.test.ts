@@ -11,7 +11,8 @@ import {
   validate,
 } from "graphql";
 import { describe, expect, test } from "vitest";
-import { allEvents, operationFor, schema } from "./graphql.ts";
+import { seeded } from "../testing/index.ts";
+import { allEvents, operationFor, schema, withoutNulls } from "./graphql.ts";
 import { COOKIE, startWorld } from "./world.ts";
 
 const world = await startWorld();
@@ -38,7 +39,6 @@ const refusal = (code, message = "") => ({
   ]),
 });
 const times = (count, text) => Array.from({ length: count }, (_, index) => text(index)).join(" ");
-const withoutNulls = (value) => JSON.parse(JSON.stringify(value, (_, field) => field ?? undefined));
 
 /** A user whose conversation `a` has had one turn. */
 async function chatted(content = "Hello") {
@@ -83,11 +83,8 @@ describe("results", () => {
   test("random selections give what graphql-js makes of the same data", async () => {
     const person = await chatted();
     const rootValue = { conversation: await world.snapshot(person, "a") };
-    let seed = 1;
-    const pick = (items) => {
-      seed = (seed * 48271) % 2147483647;
-      return items[seed % items.length];
-    };
+    const random = seeded(1);
+    const pick = (items) => items[random(items.length)];
     const directive = () => pick(["", "", "", "@skip(if: $yes)", "@include(if: $yes)", "@include(if: false)"]);
     function selection(type, depth) {
       const { name, type: declared } = pick(Object.values(type.getFields()));

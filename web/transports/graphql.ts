@@ -19,7 +19,7 @@ export const schema = buildSchema(readFileSync(new URL("../../docs/schema.graphq
 const members = assertUnionType(schema.getType("AgentConversationEvent")).getTypes();
 
 /** A selection of every field of a type, all the way down, but for the one called `except`. */
-export function everything(type: GraphQLOutputType, except?: string): string {
+function everything(type: GraphQLOutputType, except?: string): string {
   const named = getNamedType(type);
   if (!isObjectType(named)) return "";
   const fields = Object.values(named.getFields()).filter(({ name }) => name !== except);
@@ -44,6 +44,10 @@ export function operationFor(command: string): string {
   const args = list(field.args.map(({ name }) => `${name}: $${name}`));
   return `${query ? "query" : "mutation"} ${variables} { answer: ${name}${args} ${everything(field.type)} }`;
 }
+
+/** GraphQL gives null for a field that the JSON protocol leaves out. */
+export const withoutNulls = (value: unknown): unknown =>
+  JSON.parse(JSON.stringify(value, (_, field) => field ?? undefined));
 
 export const refusalIn = ([error]: readonly GraphQLFormattedError[]): Error =>
   new Error(`${error?.extensions?.code}: ${error?.message}`);

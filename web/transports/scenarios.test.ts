@@ -1,26 +1,19 @@
 // What a person does in a chat, over every transport and through its real client.
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { drivers } from "./drivers.ts";
+import { QUESTION, results } from "./turns.ts";
 import { viewOf } from "./view.ts";
 import { startWorld } from "./world.ts";
 
-const world = await startWorld("", 'subagents = ["default"]');
+const world = await startWorld("", { agent: 'subagents = ["default"]' });
 
 const ID = "chat";
-const QUESTION = {
-  question: "Which card?",
-  kind: "single_select",
-  options: [
-    { value: "visa", label: "Visa" },
-    { value: "amex", label: "Amex" },
-  ],
-};
 const EMPTY = { messages: [], calls: [], status: "idle", error: null, approvals: [], questions: [] };
 
 const user = (text) => ({ role: "user", text });
 const assistant = (text) => ({ role: "assistant", text });
 const shows = (tab, part) => expect.poll(() => tab.view()).toMatchObject(part);
-const callsBy = (person) => world.tools.requests.filter(({ userId }) => userId === person.user);
+const { callsBy } = world.tools;
 
 describe.each(drivers.map((driver) => [driver.name, driver]))("%s", (_, driver) => {
   afterAll(() => driver.close?.());
@@ -161,11 +154,7 @@ describe.each(drivers.map((driver) => [driver.name, driver]))("%s", (_, driver) 
     await chat.tab.decide({ callId: approvals[0].callId, decision: "reject", reason: "Too little" });
 
     const reply = await chat.next();
-    expect(reply.request.messages.filter(({ role }) => role === "tool").map(({ content }) => content)).toEqual([
-      expect.stringContaining("Too little"),
-      "Paid.",
-      expect.stringContaining("amex"),
-    ]);
+    expect(results(reply)).toEqual([expect.stringContaining("Too little"), "Paid.", expect.stringContaining("amex")]);
     expect(callsBy(chat.person).map((call) => call.arguments)).toEqual([{ amount: 2 }]);
     reply.text("Paid one.").end();
     await shows(chat.tab, {

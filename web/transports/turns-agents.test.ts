@@ -20,7 +20,7 @@ const PAY = { name: "pay", arguments: {} };
 const RATER = { body: { agent: "rater" } };
 const part = (chat, name) => chat.lastMessage.parts.find(({ type }) => type === `tool-${name}`);
 const decide = (tab, callId, decision) => request(tab, "POST", "conversations/chat/decisions", { callId, decision });
-const status = async (tab) => (await (await request(tab, "GET", "conversations/chat")).json()).status;
+const status = async (tab) => (await stage.snapshot(tab, "chat")).status;
 
 /** A chat whose sub-agent waits on these calls. */
 async function delegate(...calls) {
@@ -88,7 +88,7 @@ test("a call that executes beside a sub-agent's approval is not shown as approve
   const sending = chat.sendMessage({ text: "Go" });
   (await next()).call(TASK).call({ name: "search", arguments: {} }).end();
   (await next()).call(PAY).end();
-  const asked = async () => (await (await request(tab, "GET", "conversations/chat")).json()).pendingTools;
+  const asked = async () => (await stage.snapshot(tab, "chat")).pendingTools;
   await expect.poll(asked).toHaveLength(1);
   (await stage.tools.next()).respond("Found.");
   await sending;

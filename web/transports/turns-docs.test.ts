@@ -1,18 +1,14 @@
 // Runs the snippets of the AI SDK's and AG-UI's pages in Chromium: the first has the real `useChat` hook.
 import { readFile } from "node:fs/promises";
-import { createServer } from "node:http";
-import { join } from "node:path";
-import { build } from "esbuild";
 import { afterAll, expect, onTestFinished, test } from "vitest";
-import { listen } from "../testing/loopback.ts";
-import { closeBrowser, openPage } from "./event-source.ts";
-import { request, results, startStage } from "./turns.ts";
+import { inCheckout } from "../testing/index.ts";
+import { closeBrowser, openPage } from "./browser.ts";
+import { bundle } from "./snippets.ts";
+import { results, startStage } from "./turns.ts";
 
-const here = (relative) => join(import.meta.dirname, relative);
-const site = await listen(createServer((_, response) => response.setHeader("content-type", "text/html").end("<body>")));
-const stage = await startStage({ config: `allowed_origins = ["${site.url}"]` });
+const stage = await startStage();
 stage.tools.auto("pay", "Paid.");
-afterAll(() => Promise.all([closeBrowser(), site.close()]));
+afterAll(closeBrowser);
 
 const USE_CHAT = `
 import { StrictMode } from "react";
@@ -30,17 +26,9 @@ test.each([
   ["ag-ui.md", HTTP_AGENT, []],
 ])("the snippet in %s resumes after a reload, settles each kind of call, and stops", async (file, mount, buttons) => {
   const { tab, next } = await stage.begin();
-  const [, snippet] = /```jsx?\n(.*?)```/s.exec(await readFile(here(`../../docs/${file}`), "utf8"));
-  const contents = snippet.replace("http://127.0.0.1:7070", tab.url) + mount;
-  const { outputFiles } = await build({
-    stdin: { contents, loader: "jsx", resolveDir: here(".") },
-    define: { token: JSON.stringify(tab.token) },
-    bundle: true,
-    format: "esm",
-    jsx: "automatic",
-    write: false,
-  });
-  const page = await openPage({ ...tab, origin: site.url });
+  const [, snippet] = /```jsx?\n(.*?)```/s.exec(await readFile(inCheckout(`docs/${file}`), "utf8"));
+  const content = await bundle(snippet + mount, tab);
+  const page = await openPage({ ...tab, origin: stage.origins.allowed });
   onTestFinished(() => page.close());
   const errors = [];
   page.on("pageerror", (error) => errors.push(error));
@@ -50,7 +38,7 @@ test.each([
   async function load() {
     await page.reload();
     const attached = page.waitForResponse(/\/stream|\/ag-ui/);
-    await page.addScriptTag({ type: "module", content: outputFiles[0].text });
+    await page.addScriptTag({ type: "module", content });
     await attached;
   }
 
@@ -75,6 +63,6 @@ test.each([
   await expect.poll(shown).toMatch(/^Hello One, two\. (?!.*One).* Three, four$/);
   await press("Stop");
   await second.closed;
-  expect(await (await request(tab, "GET", "conversations/chat")).json()).toMatchObject({ status: "cancelled" });
+  expect(await stage.snapshot(tab, "chat")).toMatchObject({ status: "cancelled" });
   expect(errors).toEqual([]);
 });

@@ -1,12 +1,11 @@
 // Files in a user's message, through the AI SDK's `Chat` and AG-UI's `HttpAgent`.
 import { validateUIMessages } from "ai";
-import { describe, expect, test, vi } from "vitest";
-import { newAgent } from "./ag-ui.ts";
+import { describe, expect, test } from "vitest";
+import { newAgent, runForError } from "./ag-ui.ts";
 import { loadHistory, newChat } from "./ai-sdk.ts";
-import { headersOf, request, startStage, transcript } from "./turns.ts";
+import { headersOf, request, saved, startStage, transcript } from "./turns.ts";
 
 const stage = await startStage();
-vi.spyOn(console, "error").mockImplementation(() => {});
 
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const DOT = { name: "dot.png", type: "image/png", url: `data:image/png;base64,${PNG}` };
@@ -43,10 +42,7 @@ const clients = {
       send(text, files) {
         const content = [...(text ? [{ type: "text", text }] : []), ...files.map(part)];
         agent.setMessages([{ id: agent.messages[0]?.id ?? "first", role: "user", content }]);
-        return agent.runAgent().then(
-          () => undefined,
-          ({ message }) => message,
-        );
+        return runForError(agent);
       },
       files: () =>
         agent.messages[0].content.flatMap(({ source, metadata }) =>
@@ -55,8 +51,6 @@ const clients = {
     };
   },
 };
-
-const saved = async (tab) => (await (await request(tab, "GET", "conversations/chat/messages")).json()).messages;
 
 describe.each(Object.entries(clients))("%s", (_, open) => {
   test("files reach the model, the history names them, and an edit can keep or drop each", async () => {

@@ -1,11 +1,10 @@
 // Edits and regenerated replies, through the AI SDK's `Chat` and AG-UI's `HttpAgent`.
-import { describe, expect, test, vi } from "vitest";
-import { newAgent } from "./ag-ui.ts";
+import { describe, expect, test } from "vitest";
+import { newAgent, runForError } from "./ag-ui.ts";
 import { loadHistory, newChat } from "./ai-sdk.ts";
-import { request, startStage, transcript } from "./turns.ts";
+import { request, saved, startStage, transcript } from "./turns.ts";
 
 const stage = await startStage();
-vi.spyOn(console, "error").mockImplementation(() => {});
 
 /** Each opens a page. Its actions take a user's message by its text, and give the error that they ended with, if any. */
 const clients = {
@@ -23,14 +22,7 @@ const clients = {
   },
   async "AG-UI"(tab) {
     const agent = newAgent(tab);
-    async function run(forwardedProps) {
-      let error: string | undefined;
-      const onRunErrorEvent = ({ event }) => {
-        error = event.message;
-      };
-      await agent.runAgent({ forwardedProps }, { onRunErrorEvent }).catch(({ message }) => (error = message));
-      return error;
-    }
+    const run = (forwardedProps) => runForError(agent, { forwardedProps });
     function endWith(old, content) {
       const index = agent.messages.findIndex((message) => message.content === old);
       agent.setMessages([...agent.messages.slice(0, index), { ...agent.messages[index], content }]);
@@ -54,8 +46,6 @@ const clients = {
   },
 };
 
-const saved = async (tab) =>
-  (await (await request(tab, "GET", "conversations/chat/messages?limit=500")).json()).messages;
 const select = (tab, messageId) => request(tab, "POST", "conversations/chat/versions", { messageId });
 
 describe.each(Object.entries(clients))("%s", (_, open) => {

@@ -1,14 +1,15 @@
 // How a stream of the AI SDK's or AG-UI's is cut, joined again and ended.
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
+import { seeded } from "../testing/index.ts";
 import { Mailbox } from "../testing/loopback.ts";
-import { newAgent } from "./ag-ui.ts";
+import { newAgent, runForError } from "./ag-ui.ts";
 import { loadHistory, newChat } from "./ai-sdk.ts";
-import { cuttingFetch, request, startStage } from "./turns.ts";
+import { cuttingFetch } from "./cutting-fetch.ts";
+import { request, startStage } from "./turns.ts";
 import { overSse } from "./wires.ts";
 
 const stage = await startStage({ config: 'heartbeat = "50ms"\n[limits]\nconnection_buffer = "64KiB"' });
 stage.tools.auto("search", "Two hits.");
-vi.spyOn(console, "error").mockImplementation(() => {});
 
 /** Each opens a page, whose `send` and `attach` give the error that the stream ended with, if any. */
 const clients = {
@@ -33,14 +34,7 @@ const clients = {
     body: { threadId: "chat", runId: "1", messages: [{ id: "1", role: "user", content: "Go" }] },
     async open(tab, fetch) {
       const agent = newAgent(tab, { fetch });
-      async function attach() {
-        let error: string | undefined;
-        const onRunErrorEvent = ({ event }) => {
-          error = event.message;
-        };
-        await agent.runAgent({}, { onRunErrorEvent }).catch((failure) => (error = failure.message));
-        return error;
-      }
+      const attach = () => runForError(agent);
       return {
         send() {
           agent.addMessage({ id: "1", role: "user", content: "Go" });
@@ -56,14 +50,6 @@ const clients = {
     },
   },
 };
-
-function random(seed) {
-  let state = seed + 1;
-  return (below) => {
-    state = (state * 48271) % 0x7fffffff;
-    return (state >> 8) % below;
-  };
-}
 
 describe.each(Object.entries(clients))("%s", (_, client) => {
   const WHOLE = ["Go", "Hm, so.", "Let me 看.", '{"q":"cats"}', "Two hits.", "There are two."];
@@ -82,7 +68,7 @@ describe.each(Object.entries(clients))("%s", (_, client) => {
 
   /** Cuts the first stream after `events`. The seed picks later cuts, and whether the page then reloads. */
   async function play(events) {
-    const pick = random(events);
+    const pick = seeded(events);
     const { tab, next } = await stage.begin();
     const allowances = [events, ...Array.from({ length: pick(3) }, () => pick(20))];
     let cuts = 0;

@@ -1,9 +1,9 @@
 // What the AI SDK's and AG-UI's drivers and tests share.
-import { afterAll, expect, onTestFinished } from "vitest";
-import { type Reply, type Stack, type StackOptions, startStack } from "../testing/index.ts";
-import { Mailbox } from "../testing/loopback.ts";
+import type { Message } from "throughline";
+import type { Reply, StackOptions } from "../testing/index.ts";
 import type { TabOptions } from "./driver.ts";
 import { refusal } from "./wires.ts";
+import { startWorld, type World } from "./world.ts";
 
 export function headersOf({ token, origin }: TabOptions): Record<string, string> {
   return { authorization: `Bearer ${token}`, ...(origin && { origin }) };
@@ -20,59 +20,33 @@ export async function cancel(tab: TabOptions, body: { runId?: string } = {}): Pr
   if (!response.ok) throw refusal(await response.json());
 }
 
-export interface Stage extends Stack {
+export interface Stage extends World {
   /** A new user's tab, and the function that takes the model's next request. */
   begin(lifetimeSeconds?: number): Promise<{ tab: TabOptions; next(): Promise<Reply> }>;
 }
 
 /** A server for one test file, whose agent has a tool of each kind. */
-export async function startStage(options: StackOptions = {}): Promise<Stage> {
+export async function startStage({ config, ...options }: StackOptions = {}): Promise<Stage> {
   const tools = {
     pay: "approval = true",
     search: "",
     page_url: "browser = true",
     wipe: "browser = true\napproval = true",
   };
-  const stack = await startStack({ tools, ...options });
-  afterAll(stack.close);
-  let users = 0;
+  const world = await startWorld(config, { tools, ...options });
   return {
-    ...stack,
-    async begin(lifetimeSeconds) {
-      const replies = new Mailbox<Reply>();
-      stack.model.auto((reply) => replies.put(reply));
-      onTestFinished(() => expect(stack.model.faults.splice(0)).toEqual([]));
-      const user = `user-${++users}`;
-      const token = await stack.server.token(user, lifetimeSeconds);
-      return { tab: { url: stack.server.url, user, token, conversationId: "chat" }, next: () => replies.take() };
-    },
+    ...world,
+    begin: async (lifetimeSeconds) => ({
+      next: world.playModel(),
+      tab: { ...(await world.newUser(lifetimeSeconds)), conversationId: "chat" },
+    }),
   };
 }
 
-/** A `fetch` whose event streams break, as a network would break them, once `allowance()` events have come. */
-export function cuttingFetch(allowance: () => number, onCut: () => void): typeof fetch {
-  return async (url, init) => {
-    const response = await fetch(url, init);
-    if (response.status !== 200 || !response.body) return response;
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    let [left, buffer] = [allowance(), ""];
-    async function pull(stream: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
-      while (!buffer.includes("\n\n")) {
-        const { done, value } = await reader.read();
-        if (done) return stream.close();
-        buffer += value;
-      }
-      const event = buffer.slice(0, buffer.indexOf("\n\n") + 2);
-      buffer = buffer.slice(event.length);
-      if (event.startsWith(":") || left-- > 0) return stream.enqueue(new TextEncoder().encode(event));
-      // A stream that fails drops what is queued in the pipes behind it, so those get to drain first.
-      await new Promise(setImmediate);
-      await reader.cancel();
-      onCut();
-      stream.error(new TypeError("network error"));
-    }
-    return new Response(new ReadableStream({ pull, cancel: () => reader.cancel() }, { highWaterMark: 0 }), response);
-  };
+/** The chat's messages, as the server has them. */
+export async function saved(tab: TabOptions): Promise<Message[]> {
+  const response = await request(tab, "GET", `conversations/${tab.conversationId}/messages?limit=500`);
+  return (await response.json()).messages;
 }
 
 export const QUESTION = {

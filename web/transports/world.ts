@@ -3,7 +3,7 @@
 import { createServer } from "node:http";
 import type { Session } from "throughline";
 import { afterAll, expect, onTestFinished } from "vitest";
-import { type Reply, type Stack, startStack } from "../testing/index.ts";
+import { type Reply, type Stack, type StackOptions, startStack } from "../testing/index.ts";
 import { type Listening, listen, Mailbox } from "../testing/loopback.ts";
 import type { Access } from "./wires.ts";
 
@@ -26,14 +26,14 @@ const startSite = (): Promise<Listening> =>
   );
 
 /** `config` is TOML: top-level keys, then tables. */
-export async function startWorld(config = "", agent = ""): Promise<World> {
+export async function startWorld(config = "", options: Omit<StackOptions, "config"> = {}): Promise<World> {
   const [allowed, foreign] = await Promise.all([startSite(), startSite()]);
   const stack = await startStack({
     config: `allowed_origins = ["${allowed.url}"]\n${config}`,
-    agent,
     cluster: !!process.env.THROUGHLINE_TEST_CLUSTER,
     auth: `cookie = "${COOKIE}"`,
     tools: { pay: "approval = true", search: "" },
+    ...options,
   });
   const { server, model } = stack;
   afterAll(() => Promise.all([stack.close(), allowed.close(), foreign.close()]));

@@ -9,23 +9,22 @@ import { gzipSync } from "node:zlib";
 import * as esbuild from "esbuild";
 import * as vite from "vite";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { startStack } from "../../testing/index.ts";
+import { inCheckout, startStack } from "../../testing/index.ts";
 
 const run = promisify(execFile);
-const here = (path) => join(import.meta.dirname, path);
-const tool = (name) => here(`../../node_modules/.bin/${name}`);
+const tool = (name) => inCheckout(`web/node_modules/.bin/${name}`);
 const app = await mkdtemp(join(tmpdir(), "throughline-app-"));
 const installed = join(app, "node_modules/throughline");
 let tarball = "";
 
 beforeAll(async () => {
-  await run("npm", ["pack", "--pack-destination", app], { cwd: here("..") });
+  await run("npm", ["pack", "--pack-destination", app], { cwd: inCheckout("web/client") });
   tarball = join(app, (await readdir(app))[0]);
   await mkdir(installed, { recursive: true });
   await run("tar", ["-xzf", tarball, "-C", installed, "--strip-components=1"]);
   const { dependencies, peerDependencies } = JSON.parse(await readFile(join(installed, "package.json"), "utf8"));
   for (const name of [...Object.keys({ ...dependencies, ...peerDependencies }), "ws"]) {
-    const source = [`../node_modules/${name}`, `../../node_modules/${name}`].map(here).find(existsSync);
+    const source = [`web/client/node_modules/${name}`, `web/node_modules/${name}`].map(inCheckout).find(existsSync);
     await symlink(source, join(app, "node_modules", name));
   }
 });
@@ -40,7 +39,7 @@ test("the tarball has the licences and a README, and nothing else but the build"
     "package.json",
   ]);
   for (const name of ["LICENSE-APACHE", "LICENSE-MIT"]) {
-    expect(await readFile(join(installed, name), "utf8")).toBe(await readFile(here(`../../../${name}`), "utf8"));
+    expect(await readFile(join(installed, name), "utf8")).toBe(await readFile(inCheckout(name), "utf8"));
   }
 });
 
@@ -121,11 +120,11 @@ test.each([
   expect(proxy.requests).toContain(`GET /v1/${route}`);
 });
 
-test.each(["../../../docs/client.md", "../README.md"])(
+test.each(["README.md", "docs/client.md", "web/client/README.md"])(
   "%s shows the type-checked chat, in under 25 lines",
   async (page) => {
-    const example = await readFile(here("../examples/chat.tsx"), "utf8");
-    expect(await readFile(here(page), "utf8")).toContain(`\`\`\`tsx\n${example}\`\`\``);
+    const example = await readFile(inCheckout("web/client/examples/chat.tsx"), "utf8");
+    expect(await readFile(inCheckout(page), "utf8")).toContain(`\`\`\`tsx\n${example}\`\`\``);
     expect(example.trimEnd().split("\n").length).toBeLessThan(25);
   },
 );

@@ -1,7 +1,8 @@
 import { emptySession } from "throughline";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { seeded } from "../../testing/random.ts";
 import { delta, message, saved, scripted, status } from "./support/scripted.ts";
-import { deepFreeze, readStories, record, seeded, texts } from "./support/values.ts";
+import { deepFreeze, readStories, record, texts } from "./support/values.ts";
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -198,7 +199,7 @@ test.each(Array.from({ length: 60 }, (_, seed) => seed))(
           : { ...position, seq: position.seq + 1 };
       truth.server.emit({ ...event, ...position });
       publish({ ...event, ...position });
-      if (random() < 0.2) inFlight.push(sent[Math.floor(random() * sent.length)]);
+      if (random() < 0.2) inFlight.push(sent[random(sent.length)]);
       while (inFlight.length && random() < 0.7) server.emit(inFlight.shift());
       if (random() < 0.05) {
         inFlight.length = 0;

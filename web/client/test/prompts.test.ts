@@ -1,6 +1,6 @@
 import { expect, vi } from "vitest";
 import { record, texts } from "./support/values.ts";
-import { overBothTransports, shows, until } from "./support/world.ts";
+import { overBothTransports, rests, until } from "./support/world.ts";
 
 const pay = (amount) => ({ name: "pay", arguments: { amount } });
 const locate = (args = {}) => ({ name: "locate", arguments: args });
@@ -21,7 +21,7 @@ async function callTools({ model }, chat, ...calls) {
   reply.end();
 }
 
-const done = (chat) => until(chat, (state) => state.status === "idle" && shows("Done.")(state));
+const done = (chat) => until(chat, rests("Done."));
 
 overBothTransports((test) => {
   test("a fresh tab that reconnects three times has one card, and deciding it shows loading at once", async (world) => {

@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from "vitest";
-import { startProxy } from "../../testing/index.ts";
-import { record, seeded, texts } from "./support/values.ts";
-import { overBothTransports, shows, until } from "./support/world.ts";
+import { seeded, startProxy } from "../../testing/index.ts";
+import { record, texts } from "./support/values.ts";
+import { overBothTransports, rests, shows, until } from "./support/world.ts";
 
 const isLive = ({ connection }) => connection === "live";
 const isOffline = ({ connection }) => connection === "offline";
@@ -114,7 +114,7 @@ overBothTransports((test) => {
     const sent = chat.send("once");
     await dropped;
     (await model.next()).text("ok").end();
-    await until(await direct("a"), (state) => state.status === "idle" && shows("ok")(state));
+    await until(await direct("a"), rests("ok"));
     await restart();
     expect(chat.getState().messages).toMatchObject([{ content: "once", delivery: "sending" }]);
     detour.goOnline();
@@ -134,7 +134,7 @@ overBothTransports((test) => {
     model.auto((reply) => reply.text(reply.prompt.toUpperCase()).end());
     await restart();
     await sent;
-    expect(texts(await until(chat, (state) => state.status === "idle" && shows("C")(state))).join("")).toBe("aAbBcC");
+    expect(texts(await until(chat, rests("C"))).join("")).toBe("aAbBcC");
     await settle(chat);
   });
 
@@ -151,7 +151,7 @@ overBothTransports((test) => {
       proxy.blackHole();
       call.respond("late");
       (await model.next()).text("Done.").end();
-      await until(chat, (state) => state.status === "idle" && shows("Done.")(state));
+      await until(chat, rests("Done."));
       expect(connections(proxy)).toBeGreaterThan(1);
       await settle(chat);
     },
@@ -246,7 +246,7 @@ overBothTransports((test) => {
       () => void proxy.dropAnswer(/sync/),
       () => {},
     ];
-    const misbehave = () => faults[Math.floor(random() * faults.length)]();
+    const misbehave = () => faults[random(faults.length)]();
     model.auto((reply) => {
       reply.text("re: ");
       misbehave();
@@ -258,7 +258,7 @@ overBothTransports((test) => {
       misbehave();
       if (random() < 0.6) await delivered;
     }
-    const state = await until(chat, (state) => state.status === "idle" && shows("re: m14")(state));
+    const state = await until(chat, rests("re: m14"));
     expect(texts(state)).toEqual(sent.flatMap((text) => [text, `re: ${text}`]));
     await world.settle(chat);
   });

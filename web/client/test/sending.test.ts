@@ -1,7 +1,7 @@
 import { ThroughlineError } from "throughline";
 import { expect } from "vitest";
 import { record, texts } from "./support/values.ts";
-import { overBothTransports, shows, until } from "./support/world.ts";
+import { overBothTransports, rests, shows, until } from "./support/world.ts";
 
 overBothTransports((test) => {
   test("a message shows at once, and the saved one and the reply keep their ids", async (world) => {
@@ -43,7 +43,7 @@ overBothTransports((test) => {
     model.auto((next) => next.text(next.prompt.toLowerCase()).end());
     reply.end();
     chat.send("D");
-    expect(texts(await until(chat, (state) => state.status === "idle" && shows("d")(state))).join("")).toBe("AaBbCcDd");
+    expect(texts(await until(chat, rests("d"))).join("")).toBe("AaBbCcDd");
     await settle(chat);
   });
 
@@ -199,7 +199,7 @@ overBothTransports((test) => {
     await Promise.all([other.cancel(), other.send("two")]);
     await first.closed;
     (await model.next()).text("bad").end();
-    await until(chat, (state) => state.status === "idle" && shows("bad")(state));
+    await until(chat, rests("bad"));
     await unopened().retryLast();
     (await model.next()).text("2").end();
     expect(texts(await until(chat, shows("2")))).toEqual(["one", "1", "two", "2"]);

@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
-import { record, seeded, texts } from "./support/values.ts";
-import { overBothTransports, shows, startWorld, until } from "./support/world.ts";
-
-const rests = (text) => (state) => state.status === "idle" && shows(text)(state);
+import { seeded } from "../../testing/index.ts";
+import { record, texts } from "./support/values.ts";
+import { overBothTransports, rests, shows, startWorld, until } from "./support/world.ts";
 
 overBothTransports((test) => {
   test("an edit shows at once and keeps the old branch, and every tab steps between the two", async (world) => {

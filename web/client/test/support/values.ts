@@ -15,15 +15,6 @@ export function record(stream) {
   return values;
 }
 
-/** A seeded source of numbers in [0, 1). */
-export function seeded(seed) {
-  let state = ((Math.imul(seed, 0x9e3779b1) >>> 0) % 2147483646) + 1;
-  return () => {
-    state = (state * 48271) % 2147483647;
-    return state / 2147483647;
-  };
-}
-
 /** The stories that the Rust fold generated. */
 export function readStories() {
   const text = readFileSync(new URL("../reducer-vectors.generated.jsonl", import.meta.url), "utf8");

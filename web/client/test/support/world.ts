@@ -31,6 +31,7 @@ export function until(source, check) {
 }
 
 export const shows = (text) => (state) => state.messages.at(-1)?.content === text;
+export const rests = (text) => (state) => state.status === "idle" && shows(text)(state);
 
 export async function startWorld(transport, options) {
   const stack = await startStack({ tools: TOOLS, ...options });
@@ -62,7 +63,7 @@ export async function startWorld(transport, options) {
   async function turn(chat, text, answer) {
     chat.send(text);
     (await model.next()).text(answer).end();
-    await until(chat, (state) => state.status === "idle" && shows(answer)(state));
+    await until(chat, rests(answer));
   }
 
   /** The two checks that end every case: a fresh client holds equal state, and one more message is answered. */
@@ -73,7 +74,7 @@ export async function startWorld(transport, options) {
     await expect.poll(chat.getState).toEqual(fresh.getState());
     model.auto((reply) => reply.text("Still here.").end());
     await chat.send("One more?");
-    await until(chat, (state) => state.status === "idle" && shows("Still here.")(state));
+    await until(chat, rests("Still here."));
     expect(model.faults).toEqual([]);
   }
 

@@ -1,6 +1,7 @@
-// The streaming parser against a parse of the whole text. These need no browser.
-import { expect, test } from "@playwright/test";
-import { NOTHING_PARSED, parseFinished, parseGrowing } from "../client/src/ui/markdown/parse.ts";
+// The streaming parser against a parse of the whole text.
+import { expect, test } from "vitest";
+import { seeded } from "../../testing/random.ts";
+import { NOTHING_PARSED, parseFinished, parseGrowing } from "../src/ui/markdown/parse.ts";
 
 const many = (count, make, between = "\n") => Array.from({ length: count }, (_, index) => make(index)).join(between);
 const BLOCKS = {
@@ -39,11 +40,7 @@ function stream(text, step, onFrame = () => {}) {
 
 test("a text parsed as it arrives equals the text parsed whole", () => {
   for (let seed = 1; seed <= 40; seed++) {
-    let state = seed * 7919;
-    const below = (limit) => {
-      state = (state * 48271) % 2147483647;
-      return state % limit;
-    };
+    const below = seeded(seed);
     const makers = Object.values(BLOCKS);
     const block = () =>
       below(3) ? makers[below(makers.length)](below(5) ? 1 + below(4) : 250) : SMALL[below(SMALL.length)];
