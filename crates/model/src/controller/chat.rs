@@ -41,9 +41,9 @@ impl Chat {
 
     pub(super) fn state(&self) -> ChatState {
         let with_reply = || {
-            let (text, (last, earlier)) = (self.reply.as_ref()?.draft.text(), self.settled.messages.split_last()?);
-            let grown = || Arc::new(ChatMessage { content: text.into(), ..ChatMessage::clone(last) });
-            (*last.content != *text).then(|| earlier.iter().cloned().chain([grown()]).collect())
+            let (text, last) = (self.reply.as_ref()?.draft.text(), self.settled.messages.last()?);
+            let grown = || ChatMessage { content: text.into(), ..ChatMessage::clone(last) };
+            (*last.content != *text).then(|| self.settled.messages.with_last(grown()))
         };
         let messages = self.messages.get_or_init(|| with_reply().unwrap_or_else(|| self.settled.messages.clone()));
         ChatState { messages: messages.clone(), ..self.settled.clone() }
@@ -65,7 +65,7 @@ impl Chat {
         let (request, draft) = (request(&history), Draft::new(placeholder.id.as_str().into(), max_bytes));
         history.push(placeholder.into());
         self.abort_reply();
-        self.settle(ChatState { messages: history.into(), status: ChatStatus::Loading, error: None });
+        self.settle(ChatState { messages: ChatMessages::from_iter(history), status: ChatStatus::Loading, error: None });
         self.reply = Some(Reply { asked_at: self.version, draft, task: spawn(request, self.version) });
     }
 

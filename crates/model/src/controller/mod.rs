@@ -1,6 +1,7 @@
 //! The smallest way to chat: a model, `send`, and the state as streams. It needs no server and no store.
 
 mod chat;
+mod messages;
 mod types;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::UNIX_EPOCH};
@@ -11,7 +12,10 @@ use throughline_core::{Chunk, ModelRequest};
 use tokio::{runtime::Handle, sync::watch};
 
 use self::chat::Chat;
-pub use self::types::{ChatMessage, ChatMessages, ChatRole, ChatState, ChatStatus};
+pub use self::{
+    messages::ChatMessages,
+    types::{ChatMessage, ChatRole, ChatState, ChatStatus},
+};
 use crate::{Model, ModelError, ModelErrorKind};
 
 /// Many times what any model writes in one reply.
@@ -111,17 +115,17 @@ impl ChatController {
     /// As [`send`](Self::send), with data of your own on the user's message.
     pub fn send_with_meta(&self, content: &str, meta: impl Into<Option<Value>>) {
         let text = Some(content.trim()).filter(|text| !text.is_empty());
-        self.ask(|messages| {
-            let message = self.options.message(ChatRole::User, text?, meta.into());
-            Some(messages.iter().cloned().chain([message.into()]).collect())
+        self.ask(|mut messages| {
+            messages.push(self.options.message(ChatRole::User, text?, meta.into()).into());
+            Some(messages)
         });
     }
 
     /// Gets a fresh reply to the last user message, in place of what followed it.
     pub fn retry_last(&self) {
-        self.ask(|messages| {
-            let asked = messages.iter().rposition(|message| message.role == ChatRole::User)?;
-            Some(messages[..=asked].to_vec())
+        self.ask(|mut messages| {
+            messages.truncate(messages.iter().rposition(|message| message.role == ChatRole::User)? + 1);
+            Some(messages)
         });
     }
 
@@ -142,7 +146,7 @@ impl ChatController {
 
     /// The messages, when they change.
     pub fn messages(&self) -> BoxStream<'static, ChatMessages> {
-        self.follow(Follow::Text, |state| state.messages, Arc::ptr_eq)
+        self.follow(Follow::Text, |state| state.messages, ChatMessages::is_same)
     }
 
     /// The status, when it changes.
@@ -156,10 +160,10 @@ impl ChatController {
     }
 
     /// Starts a reply to the history that `revise` makes of the messages, if it makes one.
-    fn ask(&self, revise: impl FnOnce(&[Arc<ChatMessage>]) -> Option<Vec<Arc<ChatMessage>>>) {
+    fn ask(&self, revise: impl FnOnce(Vec<Arc<ChatMessage>>) -> Option<Vec<Arc<ChatMessage>>>) {
         self.chat.send_modify(|chat| {
             if !chat.is_destroyed
-                && let Some(history) = revise(&chat.state().messages)
+                && let Some(history) = revise(chat.state().messages.iter().cloned().collect())
             {
                 let placeholder = self.options.message(ChatRole::Assistant, "", None);
                 chat.ask(history, placeholder, MAX_REPLY_BYTES, |request, asked_at| {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::ChatMessages;
 use crate::ModelError;
 
 /// Who a message is from.
@@ -35,9 +36,6 @@ pub struct ChatMessage {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub meta: Option<Value>,
 }
-
-/// A chat's messages, oldest first. One that has not changed keeps its `Arc`.
-pub type ChatMessages = Arc<[Arc<ChatMessage>]>;
 
 /// What a chat is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

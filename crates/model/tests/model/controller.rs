@@ -83,7 +83,7 @@ async fn untouched_messages_keep_their_identity_and_emitted_ones_never_change() 
     let (loading, first) = (chat.state(), settled(&chat).await);
     chat.send("two");
     let second = settled(&chat).await;
-    assert!(first.messages.iter().zip(&*second.messages).all(|(before, after)| Arc::ptr_eq(before, after)));
+    assert!(first.messages.iter().zip(&second.messages).all(|(before, after)| Arc::ptr_eq(before, after)));
     assert_eq!((&*loading.messages[1].content, &*first.messages[1].content), ("", "ab"));
 }
 
@@ -120,4 +120,14 @@ async fn an_endless_reply_ends_at_the_size_limit() {
         (state.error.unwrap().kind, state.messages[1].content.len()),
         (ModelErrorKind::InvalidResponse, 8 << 20)
     );
+}
+
+#[tokio::test]
+async fn the_states_of_one_reply_share_the_list_of_earlier_messages() {
+    let chat = ChatController::new(|_| stream::iter(["a", "b"]));
+    assert!(chat.state().messages.is_empty());
+    chat.send("hi");
+    let (before, after) = (chat.state().messages, settled(&chat).await.messages);
+    assert!(std::ptr::eq(&before[0], &after[0]));
+    assert_eq!((after.len(), &*after[1].content, after.get(2)), (2, "ab", None));
 }
