@@ -27,7 +27,7 @@ pub(crate) async fn call(
     let session = select! {
         biased;
         () = context.cancelled() => return Err("The call was cancelled and did not run.".into()),
-        session = server.session(&context) => session.map_err(not_run)?,
+        session = server.session(&context, tool) => session.map_err(not_run)?,
     };
     let mut request = CallToolRequest::new(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
     let context = Arc::new(context);

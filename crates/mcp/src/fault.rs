@@ -58,6 +58,17 @@ impl McpError {
     }
 }
 
+/// Whether the server may take the other kind of handshake. A gateway declines an old one with a bare 400.
+pub(crate) fn was_declined(error: &ClientInitializeError) -> bool {
+    match error {
+        ClientInitializeError::JsonRpcError(_) => true,
+        ClientInitializeError::TransportError { error, .. } => {
+            error.error.downcast_ref().and_then(status_of) == Some(400)
+        }
+        _ => false,
+    }
+}
+
 /// Whether the request is known not to have been acted on.
 pub(crate) fn was_turned_away(error: &ServiceError) -> bool {
     let ServiceError::TransportSend(error) = error else { return false };

@@ -1,10 +1,14 @@
 //! The tools that one server has.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque, btree_map::Entry},
+    mem,
+};
 
 use rmcp::model::{PaginatedRequestParams, Tool};
 use serde_json::Value;
 use throughline_runtime::Schema;
+use tokio::time::timeout;
 
 use crate::{McpError, McpSettings, names, session::Session};
 
@@ -21,6 +25,8 @@ pub(crate) struct RemoteTool {
     pub(crate) title: Option<String>,
     pub(crate) description: String,
     pub(crate) parameters: Value,
+    /// Whether the schema may ask for arguments to be repeated in HTTP headers.
+    pub(crate) has_header_arguments: bool,
 }
 
 impl From<Tool> for RemoteTool {
@@ -28,17 +34,23 @@ impl From<Tool> for RemoteTool {
         let mut parameters = (*tool.input_schema).clone();
         // Some providers refuse an object's schema without it.
         parameters.entry("properties").or_insert_with(|| Value::Object(Default::default()));
+        let parameters = Value::from(parameters);
         Self {
             title: tool.title.or_else(|| tool.annotations?.title),
             description: tool.description.unwrap_or_default().into(),
-            parameters: parameters.into(),
+            has_header_arguments: parameters.to_string().contains("\"x-mcp-header\""),
+            parameters,
         }
     }
 }
 
-/// Reads every page.
 pub(crate) async fn fetch(session: &Session, settings: &McpSettings) -> Result<Tools, McpError> {
-    let (mut tools, mut bytes, mut cursor) = (Tools::new(), 0, None);
+    let tools = timeout(settings.patience(), read_pages(session, settings)).await;
+    tools.map_err(|_| McpError(format!("it did not list its tools within {:?}", settings.patience())))?
+}
+
+async fn read_pages(session: &Session, settings: &McpSettings) -> Result<Tools, McpError> {
+    let (mut tools, mut bytes, mut cursor, mut had_empty_cursor) = (Tools::new(), 0, None, false);
     for _ in 0..MAX_PAGES {
         let page = session.peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await;
         let page =
@@ -46,14 +58,16 @@ pub(crate) async fn fetch(session: &Session, settings: &McpSettings) -> Result<T
         for tool in
             page.tools.into_iter().filter(|tool| settings.tools.as_ref().is_none_or(|it| it.contains(&*tool.name)))
         {
+            let Entry::Vacant(place) = tools.entry(tool.name.to_string()) else { continue };
             bytes += serde_json::to_vec(&tool).map_or(0, |json| json.len());
-            tools.entry(tool.name.to_string()).or_insert_with(|| tool.into());
+            place.insert(tool.into());
             if tools.len() > MAX_TOOLS || bytes > MAX_BYTES {
                 let limit = format!("{MAX_TOOLS} tools or {MAX_BYTES} bytes");
                 return Err(McpError(format!("its list is over the limit of {limit}: choose some with `tools`")));
             }
         }
-        cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
+        // An empty cursor is valid. Some servers mean the end by it and then start over, so it is followed only once.
+        cursor = page.next_cursor.filter(|cursor| !cursor.is_empty() || !mem::replace(&mut had_empty_cursor, true));
         if cursor.is_none() {
             return Ok(tools);
         }

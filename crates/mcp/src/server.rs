@@ -19,7 +19,7 @@ use crate::{
     endpoint::Identity,
     listing::{self, Listing, Tools},
     names,
-    session::Session,
+    session::{Session, is_sessionless},
     sessions::Sessions,
 };
 
@@ -117,8 +117,8 @@ impl McpServer {
         self.shared.state.borrow().listing.clone()
     }
 
-    /// The session for this user's calls. If the server is down, it is tried at once.
-    pub(crate) async fn session(&self, context: &Context) -> Result<Arc<Session>, McpError> {
+    /// The session for this user's call to `tool`. If the server is down, it is tried at once.
+    pub(crate) async fn session(&self, context: &Context, tool: &str) -> Result<Arc<Session>, McpError> {
         let identity = match &self.settings().transport {
             Transport::Http(endpoint) => endpoint.identity(context.user(), context.claims()),
             Transport::Stdio(_) => Identity::new(),
@@ -127,6 +127,13 @@ impl McpServer {
         if is_replacement || matches!(self.shared.state.borrow().outcome, Some(Err(_))) {
             self.shared.sessions.changes.send_modify(|count| *count += 1);
             self.shared.revived.notify_waiters();
+        }
+        // A transport makes such headers from the schemas that have passed through it, and a user's has seen none.
+        if !identity.is_empty()
+            && is_sessionless(&session.peer)
+            && self.listing().tools.get(tool).is_some_and(|tool| tool.has_header_arguments)
+        {
+            listing::fetch(&session, self.settings()).await?;
         }
         Ok(session)
     }
@@ -187,10 +194,9 @@ impl Shared {
     }
 
     async fn fetch(&self) -> Result<(Arc<Session>, Tools), McpError> {
-        let (settings, (session, _)) = (&self.sessions.settings, self.sessions.get(&Identity::new()).await?);
-        let tools = timeout(settings.patience(), listing::fetch(&session, settings)).await;
-        let tools = tools.map_err(|_| McpError(format!("it did not list its tools within {:?}", settings.patience())));
-        Ok((session, tools??))
+        let (session, _) = self.sessions.get(&Identity::new()).await?;
+        let tools = listing::fetch(&session, &self.sessions.settings).await?;
+        Ok((session, tools))
     }
 
     async fn publish(self: &Arc<Self>, tools: Tools) {

@@ -12,8 +12,7 @@ use rmcp::{
         ClientCapabilities, ClientConfig, ClientRequest, ErrorCode, Implementation, ProtocolVersion, SubscriptionFilter,
     },
     service::{
-        ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, RunningService,
-        serve_client_with_lifecycle_and_ct,
+        ClientCacheConfig, ClientLifecycleMode, PeerRequestOptions, RunningService, serve_client_with_lifecycle_and_ct,
     },
     transport::Transport,
 };
@@ -24,7 +23,7 @@ use tokio::{
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{McpError, listener::Listener, program::Process};
+use crate::{McpError, fault::was_declined, listener::Listener, program::Process};
 
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 /// What a process wrote just before it ended is still in the pipe.
@@ -39,7 +38,6 @@ pub(crate) struct Session {
 
 pub(crate) struct FailedHandshake {
     pub(crate) cause: McpError,
-    /// The server answered with an error, so it may take the other kind of handshake.
     pub(crate) was_declined: bool,
 }
 
@@ -65,7 +63,7 @@ impl Session {
                 Ok(session)
             }
             Err(error) => {
-                let was_declined = matches!(error, ClientInitializeError::JsonRpcError(_));
+                let was_declined = was_declined(&error);
                 let exit = match process {
                     Some(process) => process.end().await.filter(|_| !was_declined),
                     None => None,
@@ -103,7 +101,7 @@ impl Session {
 }
 
 /// From version 2026-07-28, each request stands alone, and there is no ping.
-fn is_sessionless(peer: &Peer<RoleClient>) -> bool {
+pub(crate) fn is_sessionless(peer: &Peer<RoleClient>) -> bool {
     peer.peer_info().is_some_and(|server| !server.protocol_version.has_initialize())
 }
 
