@@ -25,8 +25,7 @@ impl FileKind {
     /// Every kind.
     pub const ALL: [Self; 3] = [Self::Image, Self::Pdf, Self::Text];
 
-    /// The kind that this type belongs to.
-    pub fn of(media_type: MediaType) -> Self {
+    fn of(media_type: MediaType) -> Self {
         match media_type {
             MediaType::Pdf => Self::Pdf,
             MediaType::Text => Self::Text,

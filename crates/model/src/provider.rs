@@ -36,7 +36,7 @@ impl Provider {
     }
 
     /// The service's own address. Chat completions has many hosts, and so no default.
-    pub fn default_base_url(self) -> Option<&'static str> {
+    pub(crate) fn default_base_url(self) -> Option<&'static str> {
         match self {
             Self::OpenAiCompatible => None,
             Self::OpenAi => Some("https://api.openai.com/v1"),

@@ -53,6 +53,10 @@ pub(crate) enum Concession {
     NoReasoningSummary,
     /// Give an effort as a budget, or a budget as an effort.
     OtherThinkingMode,
+    /// Turn thinking off with `between_tools`, not `disabled`.
+    ThinkingBetweenTools,
+    /// Keep the thinking level from low to high.
+    UsualThinkingLevel,
     /// Send notes for the images and PDFs before the newest message. If its own are at fault, its user is told.
     NoEarlierMedia,
     /// The same, and for text files too.

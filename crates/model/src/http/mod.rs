@@ -1,9 +1,11 @@
 //! What every format shares: sending the request, reading events, limits, timeouts and errors.
 
+mod body;
 mod client;
 mod endpoint;
 mod failure;
 mod reply;
+mod report;
 mod secrets;
 mod surrogates;
 
@@ -15,7 +17,7 @@ use reqwest::{Response, header::CONTENT_TYPE};
 use throughline_core::{Attachment, ModelRequest};
 
 pub use self::client::http_client;
-use self::{endpoint::Endpoint, reply::Reply};
+use self::{body::read_body, endpoint::Endpoint, reply::Reply};
 use crate::{
     Model, ModelError, ModelSettings, ModelStream, SettingsError,
     attachments::FileLimits,
@@ -61,14 +63,14 @@ async fn open<F: Format>(
     let mut tried = Concessions::default();
     loop {
         let response = endpoint.post(body(concessions)).await?;
-        let (status, retry_after) = (response.status(), failure::retry_after(response.headers()));
+        let (status, retry_after) = (response.status(), report::retry_after(response.headers()));
         if status.is_success() && !is_document(&response) {
             if tried != Concessions::default() {
                 *learned.lock() = concessions.lasting();
             }
             return Ok(response);
         }
-        let text = read_bounded(response).await;
+        let text = error_text(response).await;
         let error = endpoint.refusal(status, &text);
         let complaint = text.to_lowercase();
         let suggested = remedies(error.kind, F::CONCESSIONS).find(|(concession, signs)| {
@@ -90,16 +92,9 @@ fn is_document(response: &Response) -> bool {
     ["text/html", "application/json"].iter().any(|document| kind.to_ascii_lowercase().starts_with(document))
 }
 
-async fn read_bounded(mut response: Response) -> String {
+async fn error_text(response: Response) -> String {
     let mut body = Vec::new();
-    let read = async {
-        while body.len() < MAX_ERROR_BYTES
-            && let Ok(Some(bytes)) = response.chunk().await
-        {
-            body.extend_from_slice(&bytes);
-        }
-    };
-    tokio::time::timeout(ERROR_BODY_TIMEOUT, read).await.ok();
+    _ = tokio::time::timeout(ERROR_BODY_TIMEOUT, read_body(response, MAX_ERROR_BYTES, &mut body)).await;
     body.truncate(MAX_ERROR_BYTES);
     String::from_utf8_lossy_owned(body)
 }

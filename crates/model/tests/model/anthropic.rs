@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use throughline_core::{Chunk, Finish};
-use throughline_model::Provider::Anthropic;
+use throughline_model::{ModelErrorKind::ServerError, Provider::Anthropic};
 
 use crate::support::*;
 
@@ -77,6 +77,7 @@ async fn a_model_that_lacks_one_thinking_mode_gets_the_other() {
             "\"thinking.type.enabled\" is not supported for this model. Use \"thinking.type.adaptive\"",
             "adaptive",
         ),
+        ("off", "Use \"thinking.type.between_tools\", or \"thinking.type.adaptive\"", "between_tools"),
     ];
     for (setting, complaint, mode) in cases {
         let rig =
@@ -85,4 +86,11 @@ async fn a_model_that_lacks_one_thinking_mode_gets_the_other() {
         rig.server.next().await.refuse(400, json!({"error": {"message": complaint}}));
         assert_eq!(rig.server.next().await.request.body["thinking"]["type"], mode);
     }
+}
+
+#[tokio::test]
+async fn a_reply_that_broke_its_schema_is_a_failed_attempt() {
+    let call = block(0, json!({"type": "tool_use", "id": "a", "name": "pay", "input": {"sum": "all"}}), &[]);
+    let reply = Rig::new(Anthropic).await.replay(&[call, end("schema_enforcement_failed")].concat()).await;
+    assert_eq!(reply.kind(), Some(ServerError));
 }

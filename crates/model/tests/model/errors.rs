@@ -1,6 +1,6 @@
 //! Errors name their cause, and hold no secret.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use throughline_core::RunError;
 use throughline_model::{ModelErrorKind::*, ModelSettings, Provider, stand_in::StandIn};
 use tokio::io::AsyncWriteExt;
@@ -96,16 +96,26 @@ async fn a_redirect_is_not_followed() {
 #[tokio::test]
 async fn refusals_are_told_apart() {
     let error = |code: &str, message: &str| json!({"error": {"code": code, "message": message}}).to_string();
+    let with = |field: &str, value: Value| json!({"error": {"message": "No.", field: value}}).to_string();
     let cases = [
         (400, error("context_length_exceeded", "Too long"), ContextLength),
         (400, error("", "prompt is too long: 200001 tokens > 200000 maximum"), ContextLength),
         (400, error("", "The input token count (9) exceeds the maximum number of tokens allowed (8)."), ContextLength),
         (400, json!({"error": {"code": 400, "type": "exceed_context_size_error"}}).to_string(), ContextLength),
+        (400, error("", "The prompt (length 9) is longer than the maximum model length of 8."), ContextLength),
+        (400, error("", "You passed 9 input tokens. However, the model's context length is only 8"), ContextLength),
+        (400, error("", "prompt too long; exceeded max context length by 1 tokens"), ContextLength),
+        (400, error("", "Please reduce the length of the messages or completion."), ContextLength),
+        (400, error("", "You have reached your specified workspace API usage limits."), QuotaExhausted),
         (400, error("", "x/y is not a valid model ID"), NotFound),
         (400, error("", "Your credit balance is too low to access the API."), QuotaExhausted),
         (400, error("", "temperature is out of range"), InvalidRequest),
         (400, error("tool_use_failed", "Failed to call a function."), ServerError),
         (402, String::new(), QuotaExhausted),
+        (402, with("metadata", json!({"limit_source": "openrouter_in_flight_budget"})), RateLimited),
+        (403, with("metadata", json!({"limit_source": "openrouter_key_limit"})), QuotaExhausted),
+        (403, with("metadata", json!({"flagged_input": "my prompt is too long"})), InvalidRequest),
+        (403, with("metadata", json!({"error_type": "content_policy_violation"})), InvalidRequest),
         (403, error("", "Country not supported"), Unauthorized),
         (404, json!({"error": "model \"x\" not found, try pulling it first"}).to_string(), NotFound),
         (404, "<html>No such model page</html>".into(), WrongAddress),
@@ -115,6 +125,12 @@ async fn refusals_are_told_apart() {
         (408, String::new(), Timeout),
         (409, String::new(), ServerError),
         (429, error("insufficient_quota", "You exceeded your current quota"), QuotaExhausted),
+        (429, error("credit_balance_exhausted", ""), QuotaExhausted),
+        (429, error("billing_not_active", ""), QuotaExhausted),
+        (429, error("project_spend_limit_exceeded", ""), QuotaExhausted),
+        (429, error("organization_usage_limit_exceeded", ""), QuotaExhausted),
+        (429, with("details", json!({"error_code": "enforced_spend_limit_reached"})), QuotaExhausted),
+        (429, with("details", json!({"error_code": "ramp_limit_exceeded"})), RateLimited),
         (429, error("429", "You exceeded your current quota. Please retry in 3s."), RateLimited),
         (498, String::new(), Overloaded),
         (502, "<html>Bad gateway</html>".into(), ServerError),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use throughline_core::Finish;
-use throughline_model::{ModelErrorKind::ServerError, ModelSettings, Provider::Gemini};
+use throughline_model::{ModelErrorKind::*, ModelSettings, Provider::Gemini};
 
 use crate::support::*;
 
@@ -73,4 +73,24 @@ async fn a_blocked_prompt_is_filtered_and_a_malformed_call_is_an_error() {
         Finish::ContentFilter
     );
     assert_eq!(rig.replay(&[ending(json!([]), "MALFORMED_FUNCTION_CALL")]).await.kind(), Some(ServerError));
+}
+
+#[tokio::test]
+async fn a_fault_in_the_request_or_the_account_is_not_taken_for_a_filter() {
+    let rig = Rig::new(Gemini).await;
+    for (reason, kind) in [("MISSING_THOUGHT_SIGNATURE", InvalidRequest), ("PUP_LIMITED_DISABLED", Unauthorized)] {
+        assert_eq!(rig.replay(&[ending(json!([]), reason)]).await.kind(), Some(kind));
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_lacks_an_outer_thinking_level_gets_the_nearest_usual_one() {
+    for (setting, nearest) in [("xhigh", "HIGH"), ("minimal", "LOW")] {
+        let rig = Rig::with(Gemini, |it| it.reasoning = setting.parse().ok()).await;
+        let _reply = rig.ask();
+        let complaint = format!("Thinking level {} is not supported for this model.", setting.to_uppercase());
+        rig.server.next().await.refuse(400, json!({"error": {"message": complaint}}));
+        let body = rig.server.next().await.request.body;
+        assert_eq!(body["generationConfig"]["thinkingConfig"]["thinkingLevel"], nearest);
+    }
 }

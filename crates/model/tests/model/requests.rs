@@ -192,12 +192,12 @@ async fn reasoning_takes_each_providers_own_setting() {
         (OpenAi, "off", "/reasoning", json!({"effort": "none"})),
         (OpenAi, "xhigh", "/reasoning", json!({"effort": "xhigh", "summary": "auto"})),
         (Anthropic, "off", "/thinking", json!({"type": "disabled"})),
-        (Anthropic, "40000", "/thinking", json!({"type": "enabled", "budget_tokens": 40000})),
+        (Anthropic, "40000", "/thinking", json!({"type": "enabled", "budget_tokens": 40000, "display": "summarized"})),
         (Anthropic, "high", "/thinking", json!({"type": "adaptive", "display": "summarized"})),
         (Anthropic, "minimal", "/output_config", json!({"effort": "low"})),
         (Gemini, "off", gemini, json!({"thinkingBudget": 0})),
         (Gemini, "8000", gemini, json!({"includeThoughts": true, "thinkingBudget": 8000})),
-        (Gemini, "max", gemini, json!({"includeThoughts": true, "thinkingLevel": "HIGH"})),
+        (Gemini, "max", gemini, json!({"includeThoughts": true, "thinkingLevel": "XHIGH"})),
     ];
     for (provider, setting, place, expected) in cases {
         let rig = Rig::with(provider, |it| it.reasoning = Some(setting.parse().unwrap())).await;

@@ -89,3 +89,12 @@ async fn encrypted_reasoning_and_summaries_are_given_up_where_they_are_refused()
     let body = rig.server.next().await.request.body;
     assert_eq!((body.get("include"), &body["reasoning"]), (None, &json!({"effort": "low"})));
 }
+
+#[tokio::test]
+async fn a_response_that_fails_for_its_image_or_region_blames_the_request() {
+    let rig = Rig::new(OpenAi).await;
+    for code in ["image_too_large", "image_file_not_found", "image_parse_error", "data_residency_mismatch"] {
+        let failed = event("failed", "response", json!({"error": {"code": code, "message": "No."}}));
+        assert_eq!(rig.replay(&[failed]).await.kind(), Some(InvalidRequest), "{code}");
+    }
+}

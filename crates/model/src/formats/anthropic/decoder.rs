@@ -6,7 +6,10 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 use throughline_core::{CallPiece, Finish};
 
-use crate::formats::{Decoder, Fault, Output};
+use crate::{
+    ModelErrorKind,
+    formats::{Decoder, Fault, Output},
+};
 
 /// `message_stop` follows the stop reason at once.
 const TRAILER: Duration = Duration::from_secs(1);
@@ -64,13 +67,17 @@ impl Decoder for AnthropicDecoder {
             "message_start" => self.count(&event.message["usage"], output),
             "message_delta" => {
                 self.count(&event.usage, output);
-                let finish = event.delta.stop_reason.map(|reason| match &*reason {
-                    "tool_use" => Finish::ToolCalls,
-                    "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Finish::Length,
-                    "refusal" => Finish::ContentFilter,
-                    _ => Finish::Stop,
-                });
-                finish.into_iter().for_each(|finish| output.finished(finish, TRAILER));
+                let finish = match event.delta.stop_reason.as_deref() {
+                    None => return Ok(()),
+                    Some("tool_use") => Finish::ToolCalls,
+                    Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => Finish::Length,
+                    Some("refusal") => Finish::ContentFilter,
+                    Some("schema_enforcement_failed") => {
+                        return Err(Fault::Failed(ModelErrorKind::ServerError, "The model's reply broke its schema."));
+                    }
+                    Some(_) => Finish::Stop,
+                };
+                output.finished(finish, TRAILER);
             }
             "message_stop" => output.done(),
             kind if kind == "error" || event.error.is_some() => return Err(Fault::Reported),

@@ -28,6 +28,7 @@ impl Format for Anthropic {
     const HISTORY: &str = "messages";
     const CONCESSIONS: Remedies = &[
         (Concession::OtherThinkingMode, &["adaptive", "effort parameter"]),
+        (Concession::ThinkingBetweenTools, &["between_tools"]),
         (Concession::NoSignedData, &["signature", "redacted_thinking"]),
     ];
 
@@ -54,8 +55,9 @@ impl Format for Anthropic {
             }
             Reasoning::Budget(tokens) if !continues_without_thinking(ask) => {
                 max_tokens = max_tokens.max(tokens.saturating_add(ANSWER_TOKENS));
-                json!({"type": "enabled", "budget_tokens": tokens})
+                json!({"type": "enabled", "budget_tokens": tokens, "display": "summarized"})
             }
+            Reasoning::Off if ask.concedes(Concession::ThinkingBetweenTools) => json!({"type": "between_tools"}),
             Reasoning::Budget(_) | Reasoning::Off => json!({"type": "disabled"}),
         });
         let tools = ask

@@ -93,6 +93,14 @@ impl Decoder for GeminiDecoder {
             Some("OTHER" | "MALFORMED_RESPONSE") => {
                 return Err(Fault::Failed(ModelErrorKind::ServerError, "The model stopped and gave no reason."));
             }
+            Some("MISSING_THOUGHT_SIGNATURE") => {
+                let message = "The model's provider refused the request: a thought signature is missing.";
+                return Err(Fault::Failed(ModelErrorKind::InvalidRequest, message));
+            }
+            Some("PUP_LIMITED_DISABLED") => {
+                let message = "The model's provider has limited or disabled the account.";
+                return Err(Fault::Failed(ModelErrorKind::Unauthorized, message));
+            }
             Some(_) => Finish::ContentFilter,
         };
         output.finished(finish, TRAILER);

@@ -27,7 +27,8 @@ impl Format for Gemini {
     type Decoder = decoder::GeminiDecoder;
     const KEY_HEADER: (&str, &str) = ("x-goog-api-key", "");
     const HISTORY: &str = "contents";
-    const CONCESSIONS: Remedies = &[(Concession::NoSignedData, &["signature"])];
+    const CONCESSIONS: Remedies =
+        &[(Concession::UsualThinkingLevel, &["thinking level"]), (Concession::NoSignedData, &["signature"])];
 
     fn url(mut base: Url, name: &str) -> Url {
         if let Some((root, _)) = base.path().rsplit_once("/models/") {
@@ -51,7 +52,11 @@ impl Format for Gemini {
                 json!({"includeThoughts": true, "thinkingBudget": effort.tokens()})
             }
             Reasoning::Effort(effort) => {
-                json!({"includeThoughts": true, "thinkingLevel": effort.min(Effort::High).name().to_uppercase()})
+                let level = match ask.concedes(Concession::UsualThinkingLevel) {
+                    true => effort.clamp(Effort::Low, Effort::High),
+                    false => effort.min(Effort::ExtraHigh),
+                };
+                json!({"includeThoughts": true, "thinkingLevel": level.name().to_uppercase()})
             }
         });
         let config = without_nulls(json!({
