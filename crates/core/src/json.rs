@@ -1,6 +1,6 @@
 //! JSON that comes from users, models and tools.
 
-use std::fmt;
+use std::{cell::Cell, fmt};
 
 use serde::{
     Deserialize, Deserializer,
@@ -14,34 +14,67 @@ pub type JsonObject = Map<String, Value>;
 /// The deepest that the parser goes.
 pub const MAX_JSON_DEPTH: usize = 127;
 
-/// Parses untrusted JSON whose arrays and objects nest at most `max_depth` deep.
-///
-/// `serde_json` takes an object with one of its private keys as more JSON to parse, with its depth limit started
-/// afresh. That would change the data, and can overflow the stack, so such a key is refused before any is built.
+/// More than a model can write in one reply, and about 40 MB in memory.
+const MAX_JSON_VALUES: usize = 250_000;
+
+/// Parses untrusted JSON whose arrays and objects nest at most `max_depth` deep, and that has not too many values.
 pub fn parse_json(json: &[u8], max_depth: usize) -> Result<Value, serde_json::Error> {
-    Screen { depth: 0, max_depth }.deserialize(&mut serde_json::Deserializer::from_slice(json))?;
-    serde_json::from_slice(json)
+    let screened = ScreenedJson::new(json, max_depth)?;
+    if screened.values() > MAX_JSON_VALUES {
+        return Err(Error::custom(format!("it holds more than {MAX_JSON_VALUES} values")));
+    }
+    screened.parse()
+}
+
+/// Untrusted JSON that has been checked and measured, and takes no memory yet.
+pub struct ScreenedJson<'a> {
+    json: &'a [u8],
+    values: usize,
+}
+
+impl<'a> ScreenedJson<'a> {
+    /// Checks that arrays and objects nest at most `max_depth` deep.
+    ///
+    /// `serde_json` takes an object with one of its private keys as more JSON to parse, with its depth limit started
+    /// afresh. That would change the data, and can overflow the stack, so such a key is refused too.
+    pub fn new(json: &'a [u8], max_depth: usize) -> Result<Self, serde_json::Error> {
+        let values = Cell::new(0);
+        Screen { depth: 0, max_depth, values: &values }.deserialize(&mut serde_json::Deserializer::from_slice(json))?;
+        Ok(Self { json, values: values.get() })
+    }
+
+    /// How many values and keys it holds.
+    pub fn values(&self) -> usize {
+        self.values
+    }
+
+    /// Builds it in memory.
+    pub fn parse(self) -> Result<Value, serde_json::Error> {
+        serde_json::from_slice(self.json)
+    }
 }
 
 /// Walks JSON without keeping any of it.
 #[derive(Clone, Copy)]
-struct Screen {
+struct Screen<'a> {
     depth: usize,
     max_depth: usize,
+    values: &'a Cell<usize>,
 }
 
-impl Screen {
+impl Screen<'_> {
     fn inner<E: Error>(self) -> Result<Self, E> {
         let too_deep = || E::custom(format!("it is nested more than {} deep", self.max_depth));
         (self.depth < self.max_depth).then_some(Self { depth: self.depth + 1, ..self }).ok_or_else(too_deep)
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Screen {
+impl<'de> DeserializeSeed<'de> for Screen<'_> {
     /// Whether the value is a string that is one of the private keys.
     type Value = bool;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
+        self.values.update(|values| values + 1);
         deserializer.deserialize_any(self)
     }
 }
@@ -54,7 +87,7 @@ macro_rules! pass {
     };
 }
 
-impl<'de> Visitor<'de> for Screen {
+impl<'de> Visitor<'de> for Screen<'_> {
     type Value = bool;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

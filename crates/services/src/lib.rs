@@ -5,9 +5,10 @@
 
 mod certificates;
 mod nats;
+mod nginx;
 mod port;
 mod postgres;
 mod program;
 mod server;
 
-pub use self::{certificates::Certificates, nats::Nats, port::Port, postgres::Postgres};
+pub use self::{certificates::Certificates, nats::Nats, nginx::Nginx, port::Port, postgres::Postgres};

@@ -1,7 +1,6 @@
 //! Runs that a tool or a hook ends, and runs that end with typed data.
 
-use std::assert_matches;
-use std::sync::Arc;
+use std::{assert_matches, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;

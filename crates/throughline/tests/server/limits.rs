@@ -1,6 +1,6 @@
 //! Each limit refuses clearly, and costs nobody else anything.
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, future::join_all, stream};
 use reqwest::{Body, Method};
@@ -85,6 +85,14 @@ async fn a_reply_or_model_event_over_its_limit_ends_the_run() {
 }
 
 #[tokio::test]
+async fn arguments_with_too_many_values_are_not_parsed_and_their_call_does_not_run() {
+    let mut scene = Scene::new(TOOLS).await;
+    scene.ask("go").await.partial_call("1", "fast", &format!(r#"{{"n":[{}0]}}"#, "0,".repeat(250_000))).finish();
+    assert_contains(&results(&scene.conclude("Sorry.").await)[0], "more than 250000 values");
+    assert_eq!(scene.tools.hit_count(), 0);
+}
+
+#[tokio::test]
 async fn a_model_that_never_yields_can_still_be_stopped() {
     struct Spinning;
     impl Model for Spinning {
@@ -96,6 +104,26 @@ async fn a_model_that_never_yields_can_still_be_stopped() {
     scene.api.say("hi").await;
     scene.api.command("cancel", json!({})).await.ok();
     assert_eq!(scene.tab.status(Status::Cancelled).await.messages.len(), 1);
+}
+
+#[tokio::test]
+async fn a_tool_that_sends_without_end_is_cut_off_by_time_or_by_size() {
+    let (events, trickle) = ("text/event-stream", Duration::from_millis(10));
+    for (limit, kind, piece, gap, cause) in [
+        ("timeout = \"300ms\"", "text/plain", "a".into(), trickle, "timed out"),
+        ("timeout = \"300ms\"", events, "event: progress\ndata: 1\n\n".into(), trickle, "timed out"),
+        ("[limits]\ntool_result = 1000", events, ": working\n\n".repeat(1000), Duration::ZERO, "too large"),
+    ] {
+        let config = format!("[agents.default]\ntools = [\"work\"]\n[tools.work]\nurl = \"${{TOOLS}}\"\n{limit}");
+        let mut scene = Scene::new(&config).await;
+        scene.ask("go").await.call("1", "work", json!({})).finish();
+        let body = stream::repeat(piece).then(move |piece: String| async move {
+            tokio::time::sleep(gap).await;
+            Ok::<_, Infallible>(piece)
+        });
+        scene.tools.next().await.respond(([("content-type", kind)], axum::body::Body::from_stream(body)));
+        assert_contains(&results(&scene.conclude("No luck.").await)[0], cause);
+    }
 }
 
 #[tokio::test]

@@ -1,8 +1,96 @@
 //! What users see of a provider's habits and failures. The model crate tests each format in detail.
 
+use std::convert::Infallible;
+
+use axum::body::Body;
+use futures_util::{StreamExt, stream};
+
 use crate::support::*;
 
 const NO_RETRIES: &str = "[models.main]\nretries = 0";
+
+fn chat_event(delta: Value) -> String {
+    format!("data: {}\n\n", json!({ "choices": [{ "index": 0, "delta": delta }] }))
+}
+
+/// A piece of a call, from `[index, id, name, arguments]`.
+fn call_event(row: &Value) -> String {
+    let function = json!({ "name": row[2], "arguments": row[3] });
+    chat_event(json!({ "tool_calls": [{ "index": row[0], "id": row[1], "function": function }] }))
+}
+
+#[tokio::test]
+async fn each_call_runs_once_with_its_own_arguments_whatever_its_index_id_and_name_do() {
+    let (one, two) = (r#"{"n":1}"#, r#"{"n":2}"#);
+    let mut scene = Scene::new(TOOLS).await;
+    for (rows, calls) in [
+        (json!([[0, "a", "fast", one], [0, "b", "fast", two]]), &[one, two][..]),
+        (json!([[null, "a", "fast", one], [null, "b", "fast", two]]), &[one, two]),
+        (json!([[0, "a", "fast", "{"], [0, "", "", "\"n\":"], [0, null, null, "1}"]]), &[one]),
+        (json!([[0, null, "fast", "{\"n\":"], [0, null, "fast", "1}"]]), &[one]),
+        (json!([[0, "a", null, "{\"n\":"], [0, null, "fast", "1}"]]), &[one]),
+    ] {
+        let (events, earlier) =
+            (String::from_iter(rows.as_array().unwrap().iter().map(call_event)), scene.tools.hit_count());
+        scene.ask("go").await.raw(events + "data: [DONE]\n\n").cut();
+        for _ in calls {
+            let hit = scene.tools.next().await;
+            let arguments = hit.body["arguments"].to_string();
+            assert_eq!(hit.path, "/fast");
+            hit.respond(arguments);
+        }
+        assert_eq!(results(&scene.conclude("Done.").await)[earlier..], *calls, "{rows}");
+        assert_eq!(scene.tools.hit_count(), earlier + calls.len());
+    }
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn text_that_comes_a_byte_at_a_time_is_exact_on_screen_in_the_store_and_in_arguments() {
+    let (text, arguments) = ("你好 👩‍👩‍👧", json!({ "to": "世界🌍" }));
+    for line_end in ["\n", "\r\n"] {
+        let mut scene = Scene::new(TOOLS).await;
+        let mut reply = scene.ask("hi").await;
+        let mut drip = |event: String| event.replace('\n', line_end).bytes().for_each(|byte| _ = reply.raw([byte]));
+        drip(chat_event(json!({ "content": text })));
+        scene.tab.shows(text).await;
+        drip(call_event(&json!([0, "a", "fast", arguments.to_string()])) + "data: [DONE]\n\n");
+
+        let hit = scene.tools.next().await;
+        assert_eq!(hit.body["arguments"], arguments);
+        hit.respond("ok");
+        scene.conclude("Done.").await;
+        scene.crash().await;
+        assert_eq!(
+            (&*scene.tab.session.messages[1].content, json!(scene.tab.calls()[0].arguments)),
+            (text, arguments.clone())
+        );
+        scene.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn a_redacted_block_survives_stop_and_goes_back_unchanged_only_to_its_own_model() {
+    let config = "[agents.default]\nmodel = \"main\"\n[agents.sealed]\nmodel = \"sealed\"\npublic = true\n\
+                  [models.sealed]\nprovider = \"anthropic\"\nbase_url = \"${TOOLS}\"";
+    let mut scene = Scene::with(config, Provider::Anthropic, Transport::Sse).await;
+    let redacted = json!({ "type": "redacted_thinking", "data": "EmwKAhgB+/=" });
+    let events = [
+        json!({ "type": "content_block_start", "index": 0, "content_block": redacted }),
+        json!({ "type": "content_block_stop", "index": 0 }),
+        json!({ "type": "content_block_start", "index": 1, "content_block": { "type": "text", "text": "half" } }),
+    ];
+    let events = stream::iter(events.map(|event| Ok::<_, Infallible>(format!("data: {event}\n\n"))));
+    scene.api.send(json!({ "content": "hi", "agent": "sealed" })).await.ok();
+    scene.tools.next().await.respond(Body::from_stream(events.chain(stream::pending())));
+    scene.tab.shows("half").await;
+    scene.api.command("cancel", json!({})).await.ok();
+
+    scene.api.send(json!({ "content": "and you?", "agent": "default" })).await.ok();
+    assert!(!scene.conclude("me too").await.request.body.to_string().contains("redacted"));
+    scene.api.send(json!({ "content": "back", "agent": "sealed" })).await.ok();
+    assert_eq!(scene.tools.next().await.body["messages"][1]["content"][0], redacted);
+}
 
 #[tokio::test]
 async fn every_format_carries_the_system_prompt_reasoning_text_and_usage() {

@@ -115,7 +115,12 @@ async fn a_long_conversation_opens_with_a_bounded_snapshot_and_pages_during_a_re
     assert!(scene.tab.bytes < 10_000);
     let mut reply = scene.ask("5000").await;
     assert_eq!(reply.request.messages.len(), 5001);
-    reply.text("so far");
+    reply.text("so");
+    scene.tab.shows("so").await;
+    let before = scene.tab.bytes;
+    reply.text(" far");
+    scene.tab.shows("so far").await;
+    assert!(scene.tab.bytes - before < 200, "a token's event has grown with the conversation");
     let messages = whole(&scene.api, 500).await;
     assert!(texts(&messages)[2..].iter().map(|text| text.parse::<usize>().unwrap()).eq(2..=5000));
     reply.finish();

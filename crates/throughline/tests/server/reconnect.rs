@@ -2,6 +2,7 @@
 
 use futures_util::StreamExt;
 use reqwest::Method;
+use throughline_services::Nginx;
 
 use crate::support::*;
 
@@ -117,6 +118,30 @@ async fn heartbeats_keep_a_silent_stream_alive_and_proxies_are_told_not_to_buffe
         assert_eq!(frame.to_text().unwrap(), r#"{"type":"heartbeat","intervalMs":20}"#);
     }
     assert!(text.starts_with(": heartbeat 20\n\n".repeat(3).as_bytes()));
+}
+
+#[tokio::test]
+#[ignore = "needs nginx"]
+async fn behind_stock_nginx_tokens_come_as_written_and_a_tool_outlasts_the_idle_limit() {
+    let mut scene = Scene::new(&format!("heartbeat = \"250ms\"\n{TOOLS}")).await;
+    let nginx = Nginx::start(&format!("proxy_pass http://{}; proxy_read_timeout 2s;", scene.api.next_address())).await;
+    let proxied = scene.api.at(vec![nginx.address()]);
+    scene.tab = Tab::open(&proxied, Transport::Sse).await;
+    proxied.say("go").await;
+    let mut reply = scene.model.next().await;
+    for (token, shown) in [("One", "One"), (" moment", "One moment")] {
+        reply.text(token);
+        scene.tab.shows(shown).await;
+    }
+    reply.call("1", "slow", json!({})).finish();
+    let slow = scene.tools.next().await;
+
+    // Ten heartbeats take longer than nginx lets a link be silent.
+    let mut socket = browser_socket(&scene.api).await.skip(10);
+    soon(socket.next()).await.unwrap().unwrap();
+    slow.respond("at last");
+    assert_eq!(results(&scene.conclude("Done.").await), ["at last"]);
+    scene.finish().await;
 }
 
 #[tokio::test]

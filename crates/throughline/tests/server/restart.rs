@@ -152,6 +152,41 @@ async fn while_the_database_is_locked_commands_get_503_and_a_finished_reply_is_n
     scene.finish().await;
 }
 
+/// A limit on the size of its files fails the server's writes as a full disk does, and needs no privileges.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn while_the_disk_is_full_commands_get_503_and_nothing_acknowledged_is_lost() {
+    let mut scene = Scene::on_sqlite("").await;
+    scene.server.kill().await;
+    let mut shell = tokio::process::Command::new("sh");
+    shell.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#, env!("CARGO_BIN_EXE_throughline")]).kill_on_drop(true);
+    shell.current_dir(&scene.directory).env("MODEL", scene.model.base_url());
+    scene.server = Nodes(vec![Process::start(&mut shell).await]);
+    scene.api = scene.api.at(scene.server.addresses());
+    scene.tab = Tab::open(&scene.api, Transport::Sse).await;
+    let (server, journal) = (scene.server.0[0].id(), scene.directory.path().join(".throughline/throughline.db-wal"));
+    let limit_files = |bytes| {
+        rlimit::prlimit(server.cast_signed(), rlimit::Resource::FSIZE, Some((bytes, rlimit::INFINITY)), None).unwrap();
+    };
+
+    // First a commit is cut off in the middle. Then nothing can be written, not even the log.
+    for has_some_room in [true, false] {
+        let mut reply = scene.ask("hi").await;
+        limit_files(if has_some_room { journal.metadata().unwrap().len() + 1000 } else { 0 });
+        scene.api.send(json!({ "content": "refused" })).await.refused(503, "unavailable");
+        reply.text("hello").finish();
+        scene.tab.shows("hello").await;
+        scene.api.rename("a", "Refused").await.refused(503, "unavailable");
+        assert_eq!(scene.api.get("/conversations").await.ok()["conversations"][0]["status"], "running");
+        limit_files(rlimit::INFINITY);
+        scene.tab.status(Status::Idle).await;
+    }
+    scene.crash().await;
+    assert_eq!(texts(&scene.tab.session.messages), ["hi", "hello", "hi", "hello"]);
+    assert_eq!((&scene.tab.session.title, scene.model.request_count()), (&None, 2));
+    scene.finish().await;
+}
+
 #[tokio::test]
 async fn a_run_whose_agent_is_gone_after_a_restart_ends_with_an_error() {
     let mut scene = Scene::new("[agents.default]\n[agents.sales]\npublic = true").await;

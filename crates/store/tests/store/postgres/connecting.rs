@@ -38,15 +38,17 @@ async fn a_role_needs_only_its_schema() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_newer_format_is_refused_untouched() {
-    let server = Postgres::start().await;
+    let server = Postgres::start_with(&[("autovacuum", "off")]).await;
     PostgresStore::check(&server.url()).await.unwrap();
     server.sql("UPDATE throughline.format SET version = 99").await;
+    // Any write, even one that is rolled back, takes a transaction id.
+    let next_transaction = || server.sql("SELECT pg_snapshot_xmax(pg_current_snapshot())");
+    let before = next_transaction().await;
     let refusal = PostgresStore::connect(&server.url(), PostgresOptions::default()).await.err().unwrap();
     assert!(refusal.to_string().contains("format version 99"));
-    assert_eq!(
-        server.sql("SELECT version, (SELECT count(*) FROM throughline.nodes) FROM throughline.format").await,
-        "99|0"
-    );
+    assert!(PostgresStore::check(&server.url()).await.is_err());
+    assert!(PostgresStore::secret(&server.url(), "new", "secret").await.is_err());
+    assert_eq!(next_transaction().await, before);
 }
 
 #[tokio::test]

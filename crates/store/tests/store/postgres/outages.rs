@@ -1,6 +1,7 @@
 //! PostgreSQL goes away, and comes back.
 
 use std::assert_matches;
+
 use tokio::{io::AsyncWriteExt, net::TcpStream};
 
 use super::*;

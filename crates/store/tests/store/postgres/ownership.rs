@@ -1,7 +1,8 @@
 //! Several nodes on one database.
 
-use super::*;
 use std::assert_matches;
+
+use super::*;
 
 fn command(number: u8) -> CommandId {
     CommandId([number; 16])

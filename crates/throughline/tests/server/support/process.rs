@@ -58,6 +58,10 @@ impl Process {
         Self { address: address.into(), child, log, greeting }
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
     /// `kill -9`.
     pub(crate) async fn kill(&mut self) {
         self.child.kill().await.unwrap();
@@ -69,6 +73,6 @@ impl Process {
 }
 
 pub(crate) async fn signal(name: &str, processes: &[Process]) {
-    let ids = String::from_iter(processes.iter().map(|process| format!(" {}", process.child.id().unwrap())));
+    let ids = String::from_iter(processes.iter().map(|process| format!(" {}", process.id())));
     assert!(run(Command::new("sh").args(["-c", &format!("kill -{name}{ids}")])).await.0);
 }
