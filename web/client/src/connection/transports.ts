@@ -2,7 +2,7 @@
 import { createParser } from "eventsource-parser";
 import type { AgentEvent } from "../wire.generated.js";
 
-export type Frame = AgentEvent | { type: "heartbeat"; intervalMs: number };
+type Frame = AgentEvent | { type: "heartbeat"; intervalMs: number };
 
 /** Called with nothing when bytes have come that may not make a whole frame. */
 export type Receive = (frame?: Frame) => void;

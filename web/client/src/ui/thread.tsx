@@ -5,13 +5,15 @@ import { addFiles, hasFiles } from "./attachments/uploads.js";
 import { useDrop } from "./attachments/use-drop.js";
 import { useUploader } from "./attachments/use-uploader.js";
 import { Composer } from "./composer/composer.js";
-import { restoreDraft, useUnsentRescue } from "./composer/drafts.js";
+import { restoreDraft } from "./composer/drafts.js";
 import { Queue } from "./composer/queue.js";
 import { Todos } from "./composer/todos.js";
+import { useUnsentRescue } from "./composer/use-unsent-rescue.js";
 import { ConnectionBanner } from "./connection-banner.js";
 import { Failure } from "./failure.js";
 import { Files } from "./files/files.js";
 import { hasTouchKeyboard } from "./keys.js";
+import { isRunning } from "./runs.js";
 import { Transcript } from "./transcript/transcript.js";
 import { useCommand } from "./use-command.js";
 import { Welcome, type WelcomeOptions } from "./welcome.js";
@@ -79,7 +81,7 @@ export function Thread(props: ThreadProps): ReactNode {
     [run, withdraw, edit],
   );
 
-  const isActive = status === "loading" || status === "streaming" || status === "interrupted";
+  const isActive = isRunning(status) || status === "interrupted";
   return (
     <div className="tl-thread" {...drop}>
       <Transcript conversation={conversation} onEdit={edit} upload={upload} usage={props.usage}>

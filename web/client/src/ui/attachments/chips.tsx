@@ -2,7 +2,7 @@ import type { MouseEvent, ReactNode } from "react";
 import type { Attachment } from "../../wire.generated.js";
 import { Button, IconButton } from "../buttons.js";
 import { Failure } from "../failure.js";
-import { describeSize } from "../files/save.js";
+import { describeSize } from "../files/describe-size.js";
 import { reveal } from "../reveal.js";
 import { ChipFace } from "./attachments.js";
 import { isImage } from "./blobs.js";

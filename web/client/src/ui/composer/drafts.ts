@@ -1,5 +1,4 @@
-import { useCallback, useEffect, useMemo, useRef, useSyncExternalStore } from "react";
-import type { ConversationState } from "../../types.js";
+import { useCallback, useMemo, useSyncExternalStore } from "react";
 import type { Attachment } from "../../wire.generated.js";
 
 // Drafts are kept in session storage: they outlast a reload, and do not wait in a shared browser for its next user.
@@ -8,7 +7,7 @@ const drafts = new Map<string, string>();
 const listeners = new Set<() => void>();
 const clearers = new Set<() => void>();
 
-function read(key: string): string {
+export function readDraft(key: string): string {
   try {
     return drafts.get(key) ?? sessionStorage.getItem(PREFIX + key) ?? "";
   } catch {
@@ -39,7 +38,7 @@ export function subscribe(listener: () => void): () => void {
 export function useDraft(key: string): [text: string, setText: (text: string) => void] {
   const text = useSyncExternalStore(
     subscribe,
-    () => read(key),
+    () => readDraft(key),
     () => "",
   );
   return [text, useCallback((next) => writeDraft(key, next), [key])];
@@ -53,7 +52,7 @@ const filesKey = (key: string): string => `${key}/files`;
 
 /** The files of a draft that have been uploaded. */
 export function attachedTo(key: string): Attachment[] {
-  return JSON.parse(read(filesKey(key)) || "[]");
+  return JSON.parse(readDraft(filesKey(key)) || "[]");
 }
 
 export function useAttached(key: string): Attachment[] {
@@ -68,13 +67,13 @@ export function setAttached(key: string, attachments: Attachment[]): void {
 }
 
 export function hasDraft(key: string): boolean {
-  return !!(read(key) || read(filesKey(key)));
+  return !!(readDraft(key) || readDraft(filesKey(key)));
 }
 
 /** Puts text and files into a draft, ahead of whatever is there. */
 export function restoreDraft(key: string, text: string, attachments: Attachment[] = []): void {
   setAttached(key, [...attachments, ...attachedTo(key)]);
-  writeDraft(key, [text, read(key)].filter(Boolean).join("\n\n"));
+  writeDraft(key, [text, readDraft(key)].filter(Boolean).join("\n\n"));
 }
 
 /** Gives an edit that was not sent back to its message's editor, and opens that. */
@@ -99,31 +98,4 @@ export function clearDrafts(): void {
     // Storage is forbidden, so it holds none.
   }
   notify();
-}
-
-type Unsent = [id: string, text: string, attachments: Attachment[], replaces: string];
-
-/** Notes messages that the server has not confirmed. Those that a reload has lost go back to where they were written. */
-export function useUnsentRescue({ id, ready, messages, queued }: ConversationState, draftKey: string): void {
-  const key = `${id}/unsent`;
-  const unsent = messages
-    .filter(({ delivery }) => delivery)
-    .map(({ id, content, attachments = [], replaces = "" }): Unsent => [id, content, attachments, replaces]);
-  const note = unsent.length > 0 ? JSON.stringify(unsent) : "";
-  const rescued = useRef<string>(undefined);
-
-  useEffect(() => {
-    if (!ready) return;
-    if (rescued.current !== key) {
-      rescued.current = key;
-      const known = new Set([...messages, ...queued.map(({ message }) => message)].map((message) => message.id));
-      const noted: Unsent[] = JSON.parse(read(key) || "[]");
-      for (const [messageId, text, attachments, replaces] of noted.reverse()) {
-        if (known.has(messageId)) continue;
-        if (known.has(replaces)) restoreEdit(id, replaces, text, attachments);
-        else restoreDraft(draftKey, text, attachments);
-      }
-    }
-    if (read(key) !== note) writeDraft(key, note);
-  });
 }

@@ -7,8 +7,9 @@ import { Icon } from "../icon.js";
 import { Modal, ModalBar } from "../modal.js";
 import { reveal } from "../reveal.js";
 import { useCommand } from "../use-command.js";
+import { describeSize } from "./describe-size.js";
 import { FileText } from "./file-text.js";
-import { describeSize, save } from "./save.js";
+import { save } from "./save.js";
 import { type ReadFile, useFiles } from "./use-files.js";
 
 /** A button that opens the conversation's files, to read and download. It is absent while there are none. */

@@ -1,8 +1,10 @@
 import { useCallback, useEffect, useState } from "react";
+import { isTransient } from "../../error.js";
 import { useAgentSubscription, useClient } from "../../react/index.js";
 import type { ConversationState } from "../../types.js";
 import type { FileContent, FileEntry, FileList } from "../../wire.generated.js";
 import { activityOf } from "../calls/agent-progress.js";
+import { hasRested } from "../runs.js";
 
 const RETRY_MS = 3000;
 const NONE: FileEntry[] = [];
@@ -19,8 +21,7 @@ export function useFiles(conversation: ConversationState): { files: FileEntry[];
   useAgentSubscription({
     // Another conversation's run may have changed files that the two share.
     handleAgentEvent(event) {
-      const hasRested = event.type === "status_changed" && event.status !== "running";
-      if (hasRested && event.conversationId !== id) setRound((count) => count + 1);
+      if (hasRested(event) && event.conversationId !== id) setRound((count) => count + 1);
     },
   });
 
@@ -33,9 +34,8 @@ export function useFiles(conversation: ConversationState): { files: FileEntry[];
     let retry: ReturnType<typeof setTimeout> | undefined;
     request<FileList>(`${route}/files`).then(
       ({ files }) => isCurrent && setListed({ route, files }),
-      ({ status }) => {
-        const mayPass = !status || status >= 500;
-        if (isCurrent && mayPass) retry = setTimeout(() => setRound((count) => count + 1), RETRY_MS);
+      (error) => {
+        if (isCurrent && isTransient(error)) retry = setTimeout(() => setRound((count) => count + 1), RETRY_MS);
       },
     );
     return () => {

@@ -53,10 +53,8 @@ export const ConversationList = memo(function ConversationList(props: Conversati
 
 function byPeriod(summaries: ConversationSummary[]): Map<string, ConversationSummary[]> {
   const midnight = new Date().setHours(0, 0, 0, 0);
-  const groups = new Map<string, ConversationSummary[]>();
-  for (const summary of summaries) {
-    const period = PERIODS.find(([days]) => summary.updatedAt >= midnight - days * DAY)?.[1] ?? "Older";
-    if (!groups.get(period)?.push(summary)) groups.set(period, [summary]);
-  }
-  return groups;
+  return Map.groupBy(
+    summaries,
+    ({ updatedAt }) => PERIODS.find(([days]) => updatedAt >= midnight - days * DAY)?.[1] ?? "Older",
+  );
 }

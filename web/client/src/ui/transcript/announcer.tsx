@@ -1,16 +1,16 @@
 import { type ReactNode, useState } from "react";
 import type { ConversationState } from "../../types.js";
+import { isRunning } from "../runs.js";
 
 /** A screen reader hears each turn once, when it is whole, and not token by token. */
 export function Announcer({ conversation }: { conversation: ConversationState }): ReactNode {
   const { status, messages, pendingTools } = conversation;
-  const isRunning = status === "loading" || status === "streaming";
   // Opening a conversation is no news.
   const [hasRun, setHasRun] = useState(false);
-  if (isRunning && !hasRun) setHasRun(true);
+  if (isRunning(status) && !hasRun) setHasRun(true);
 
   let news = "";
-  if (isRunning) news = "The assistant is replying.";
+  if (isRunning(status)) news = "The assistant is replying.";
   else if (status === "interrupted") news = `The assistant needs your ${pendingTools.length ? "approval" : "answer"}.`;
   else if (hasRun && status === "cancelled") news = "The reply was stopped.";
   else if (hasRun && status === "idle" && messages.at(-1)?.role === "assistant") {

@@ -16,6 +16,7 @@ import {
   useDraft,
   writeDraft,
 } from "../composer/drafts.js";
+import { isRunning } from "../runs.js";
 
 /** What a message's own controls do. It keeps its identity, so that a run redraws no older message. */
 export interface Branching {
@@ -37,8 +38,8 @@ interface Refusal {
 
 /** A refusal is stale once another run has begun, or once the run that was in its way is over. */
 function stands({ error, runId }: Refusal, conversation: UseConversationResult): boolean {
-  const isRunning = conversation.status === "loading" || conversation.status === "streaming";
-  return runId === conversation.runId && (error.code !== "busy" || isRunning || conversation.queued.length > 0);
+  const isBusy = isRunning(conversation.status) || conversation.queued.length > 0;
+  return runId === conversation.runId && (error.code !== "busy" || isBusy);
 }
 
 export function useBranching(conversation: UseConversationResult): {

@@ -3,6 +3,7 @@ import type { ThroughlineError } from "../../error.js";
 import { fetchUsage } from "../../extras/index.js";
 import { useAgentSubscription, useClient, useConnection } from "../../react/index.js";
 import type { UsageReport } from "../../wire.generated.js";
+import { hasRested } from "../runs.js";
 
 export interface UseUsageResult {
   /** Undefined until the first answer. */
@@ -18,8 +19,7 @@ export function useUsage(days?: number): UseUsageResult {
   const [round, setRound] = useState(0);
   useAgentSubscription({
     handleAgentEvent(event) {
-      const hasRested = event.type === "status_changed" && event.status !== "running";
-      if (hasRested || event.type === "usage") setRound((count) => count + 1);
+      if (hasRested(event) || event.type === "usage") setRound((count) => count + 1);
     },
   });
   // biome-ignore lint/correctness/useExhaustiveDependencies: `isLive` and `round` say when the report may be stale
