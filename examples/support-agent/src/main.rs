@@ -1,6 +1,6 @@
 //! `cargo run -p support-agent -- MODEL BASE_URL` serves the shop on a model that speaks chat completions.
 
-use std::{env, sync::Arc};
+use std::{env, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use support_agent::{Sessions, agent, shop};
@@ -20,5 +20,10 @@ async fn main() -> anyhow::Result<()> {
 
     let sessions = Sessions::default();
     println!("curl -b {} http://127.0.0.1:7070/support/v1/events", sessions.sign_in("customer"));
-    Ok(axum::serve(TcpListener::bind("127.0.0.1:7070").await?, shop(runtime, sessions)).await?)
+    let shutdown = async {
+        _ = tokio::signal::ctrl_c().await;
+        runtime.shutdown(Duration::from_secs(4)).await;
+    };
+    throughline::serve(TcpListener::bind("127.0.0.1:7070").await?, shop(runtime.clone(), sessions), shutdown).await;
+    Ok(())
 }
