@@ -40,6 +40,10 @@ pub use throughline_store::{self as store, SqliteStore};
 pub use self::{page::chat_page, serve::serve};
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/tools.md")]
 struct ToolsGuide;
 
