@@ -6,7 +6,10 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use throughline_core::{Finish, JsonObject};
 
-use super::calls::{Calls, Fragment};
+use super::{
+    calls::{Calls, Fragment},
+    preamble::Preamble,
+};
 use crate::{
     ModelErrorKind,
     formats::{Decoder, Fault, Output},
@@ -68,6 +71,7 @@ struct Usage {
 
 #[derive(Default)]
 pub(crate) struct ChatDecoder {
+    preamble: Preamble,
     calls: Calls,
     /// The entry of `reasoning_details` that is still growing.
     detail: Option<Box<JsonObject>>,
@@ -81,7 +85,9 @@ impl Decoder for ChatDecoder {
             output.done();
             return Ok(());
         }
-        let event: Event = serde_json::from_str(data)?;
+        let is_blank =
+            |event: &Event| matches!(event, Event { choices: None, usage: None, error: None, message: None });
+        let event = self.preamble.parse(data, is_blank)?;
         let mut usage = event.usage;
         let mut has_failed = event.error.is_some() || (event.choices.is_none() && event.message.is_some());
         if let Some(choice) = event.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0) {

@@ -7,6 +7,7 @@
 
 mod calls;
 mod decoder;
+mod preamble;
 
 use std::borrow::Cow;
 
