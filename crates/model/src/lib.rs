@@ -22,6 +22,7 @@ mod scripted;
 mod settings;
 #[cfg(feature = "stand-in")]
 pub mod stand_in;
+mod telemetry;
 
 pub use self::{
     attachments::FileKind,

@@ -12,12 +12,12 @@ use throughline_core::{
 };
 use throughline_model::Model;
 use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
 
 use crate::{
     Caller,
     actor::{self, Answerer, Background, Command, Standing, Work},
     runtime::Shared,
+    telemetry::Spans,
 };
 
 /// One middleware's or tool's view of a conversation.
@@ -38,6 +38,7 @@ pub struct Context {
     pub(crate) owner: Arc<str>,
     /// Cancelled once the conversation no longer wants this work. What it asks for after that is refused.
     pub(crate) wanted: CancellationToken,
+    pub(crate) spans: Spans,
 }
 
 impl Context {
@@ -135,8 +136,9 @@ impl Context {
     pub fn spawn<F: Future<Output = ()> + Send + 'static>(&self, work: impl FnOnce(Self) -> F) {
         if let (busy, true) = self.background.begin(self.owner.clone()) {
             let alive = self.background.alive.clone();
-            let work = work(Self { wanted: alive.clone(), ..self.clone() });
-            tokio::spawn(async move { (alive.run_until_cancelled(work).await, busy).0 }.in_current_span());
+            let spans = self.spans.beside(&self.owner);
+            let work = work(Self { wanted: alive.clone(), spans: spans.clone(), ..self.clone() });
+            tokio::spawn(spans.around(async move { (alive.run_until_cancelled(work).await, busy).0 }));
         }
     }
 

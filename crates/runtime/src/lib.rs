@@ -25,6 +25,7 @@ mod request;
 mod runtime;
 mod send;
 mod spending;
+mod telemetry;
 mod tool;
 mod topic;
 mod user;

@@ -7,6 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use metrics::{counter, gauge};
 use parking_lot::{Mutex, RwLock};
 use throughline_core::{AgentEvent, ConversationId, Event};
 
@@ -67,11 +68,13 @@ impl Topic {
         let outbox =
             (readers.len() < max_readers).then(|| Arc::new(Outbox { only, max_bytes, queue: Mutex::default() }))?;
         readers.push(outbox.clone());
+        gauge!("throughline_connections").increment(1);
         Some(outbox)
     }
 
     pub(crate) fn leave(&self, outbox: &Arc<Outbox>) {
         self.readers.write().retain(|reader| !Arc::ptr_eq(reader, outbox));
+        gauge!("throughline_connections").decrement(1);
     }
 
     /// The events must all be of one conversation.
@@ -140,6 +143,7 @@ impl Outbox {
     fn push(&self, events: &[Arc<Published>]) {
         self.change(|queue| {
             if queue.bytes > self.max_bytes {
+                counter!("throughline_connections_overflowed_total").increment(1);
                 *queue = Queue { closed: Some(Closed::Overflowed), ..Queue::default() };
             } else {
                 events.iter().enumerate().for_each(|(index, event)| queue.push(event, index == 0));

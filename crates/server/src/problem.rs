@@ -36,6 +36,7 @@ impl IntoResponse for ProblemResponse {
 
 pub(crate) fn problem(refusal: Refusal) -> Problem {
     let (status, Refusal { code, mut detail, retry_after }) = (status(&refusal), refusal);
+    metrics::counter!("throughline_refusals_total", "status" => status.as_str().to_owned()).increment(1);
     detail.truncate(detail.floor_char_boundary(MAX_DETAIL_BYTES));
     let passes = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
     let (title, retry_after) =

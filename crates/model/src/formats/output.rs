@@ -55,7 +55,7 @@ pub(crate) struct Output {
     /// Whether the reply has moved on since the timeout last looked.
     pub(crate) has_advanced: bool,
     identity: Arc<str>,
-    usage: Option<Usage>,
+    pub(crate) usage: Option<Usage>,
 }
 
 impl Output {

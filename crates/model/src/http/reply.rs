@@ -21,6 +21,7 @@ use super::{endpoint::Endpoint, surrogates::Surrogates};
 use crate::{
     ModelError, ModelErrorKind,
     formats::{Decoder, Fault, Output, Progress},
+    telemetry::CallWatch,
 };
 
 /// How long the end of the body is awaited after the terminal marker, so that the connection can be used again.
@@ -40,6 +41,7 @@ pub(super) struct Reply<D> {
     timer: Option<Pin<Box<Sleep>>>,
     last_progress: Instant,
     has_output: bool,
+    watch: CallWatch,
 }
 
 enum State {
@@ -100,6 +102,7 @@ impl<D: Decoder> Reply<D> {
     pub(super) fn new(endpoint: Arc<Endpoint>, response: BoxFuture<'static, Result<Response, ModelError>>) -> Self {
         Self {
             output: Output::new(endpoint.identity.clone()),
+            watch: CallWatch::begin(&endpoint.settings, &endpoint.url),
             endpoint,
             state: State::Opening(response),
             decoder: D::default(),
@@ -213,6 +216,12 @@ impl<D: Decoder> Reply<D> {
     }
 }
 
+impl<D> Drop for Reply<D> {
+    fn drop(&mut self) {
+        self.watch.end(&self.endpoint.settings.name, self.output.usage);
+    }
+}
+
 impl<D: Decoder> Stream for Reply<D> {
     type Item = Result<Chunk, ModelError>;
 
@@ -221,9 +230,13 @@ impl<D: Decoder> Stream for Reply<D> {
         let mut steps = 0;
         loop {
             if let Some(chunk) = this.output.chunks.pop_front() {
+                if !matches!(chunk, Chunk::Usage(_) | Chunk::Finish(_)) {
+                    this.watch.see_output();
+                }
                 return Poll::Ready(Some(Ok(chunk)));
             }
             if let State::Ended(error) = &mut this.state {
+                this.watch.outcome.get_or_insert(error.as_ref().map_or(Ok(()), |error| Err(error.kind)));
                 return Poll::Ready(error.take().map(Err));
             }
             steps += 1;

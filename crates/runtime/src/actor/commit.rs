@@ -1,6 +1,7 @@
 //! Decide, commit, then tell: the one path by which a conversation changes.
 
-use throughline_core::{Environment, Input, JsonObject, Record, Refusal, RefusalCode, Room, Step};
+use metrics::histogram;
+use throughline_core::{Environment, Event, Input, JsonObject, Record, Refusal, RefusalCode, Room, Step};
 use throughline_store::{Append, CommandId, Notice, Receipt, StoreError};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -150,7 +151,12 @@ impl Actor<'_> {
             notices,
             ..Append::new(&self.home.key, epoch, position, &step.records, &step.head)
         };
-        self.home.shared.store.append(append).await
+        let began = Instant::now();
+        let appended = self.home.shared.store.append(append).await;
+        let has_failed = matches!(appended, Err(StoreError::Unavailable(_) | StoreError::OutcomeUnknown(_)));
+        let outcome = if has_failed { "failed" } else { "completed" };
+        histogram!("throughline_commit_seconds", "outcome" => outcome).record(began.elapsed());
+        appended
     }
 
     fn tell(&mut self, Commit { step, notices, .. }: Commit) {
@@ -161,6 +167,11 @@ impl Actor<'_> {
             self.pass_usage_up(&step.records);
         }
         self.conversation.apply(&step.records);
+        for event in &step.events {
+            if let Event::StatusChanged(state) = event {
+                self.watch.see(state);
+            }
+        }
         self.bridge.publish(step.events);
         step.effects.into_iter().for_each(|effect| self.perform(effect));
         self.timers.last_used = Instant::now();

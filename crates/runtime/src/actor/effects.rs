@@ -43,22 +43,29 @@ impl Actor<'_> {
             client_tools: run.client_tools.clone(),
             owner: Arc::default(),
             wanted: self.work.clone(),
+            spans: self.watch.spans.clone(),
         };
         Ok((agent.clone(), context))
     }
 
+    fn enter_to_work(&mut self) -> Result<(Arc<ReadyAgent>, Context), Refusal> {
+        self.watch.work(&self.home.key, self.conversation.latest_run().ok_or_else(super::unknown_conversation)?);
+        self.enter()
+    }
+
     fn call_model(&mut self) -> Result<(), Refusal> {
         let ((agent, context), request) =
-            (self.enter()?, ModelRequest::from_transcript(self.conversation.transcript()));
+            (self.enter_to_work()?, ModelRequest::from_transcript(self.conversation.transcript()));
         self.replying = Some(Box::new(Replying::new(agent, context, request)));
         self.timers.next_delta = Instant::now();
         Ok(())
     }
 
     fn run_tool(&mut self, call: Box<ToolCall>, resumption: Resumption) -> Result<(), Refusal> {
-        let ((agent, context), (finished, next)) = (self.enter()?, oneshot::channel());
+        let ((agent, context), (finished, next)) = (self.enter_to_work()?, oneshot::channel());
         let before = agent.runs_in_order(&call.name).then(|| self.last_in_order.replace(next)).flatten();
         let (mailbox, winding_down) = (self.home.mailbox.clone(), self.winding_down.clone());
+        let log = context.spans.log.clone();
         let execution = Execution { agent, context, call, resumption, mailbox, winding_down };
         let in_turn = async move {
             if let Some(before) = before {
@@ -67,7 +74,7 @@ impl Actor<'_> {
             execution.run().await;
             drop::<oneshot::Sender<()>>(finished);
         };
-        tokio::spawn(in_turn.in_current_span());
+        tokio::spawn(in_turn.instrument(log));
         Ok(())
     }
 

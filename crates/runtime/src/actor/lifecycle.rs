@@ -3,20 +3,24 @@
 use std::{collections::VecDeque, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
+use metrics::gauge;
 use throughline_core::{ConversationId, ConversationKey, Input, Refusal, RefusalCode, RunError};
 use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
+use tracing::Span;
 
-use super::{Actor, Answerer, Background, Command, Exit, Home, Mailbox, commit::Cause, mailbox::Inbox, timers::Timers};
+use super::{
+    Actor, Answerer, Background, Command, Exit, Home, Mailbox, apart, commit::Cause, mailbox::Inbox, timers::Timers,
+};
 use crate::{
     bridge::Bridge,
     cluster::{Tenure, is_unheard, let_go, moved},
     history,
     runtime::{Shared, shutting_down, store_refusal, unreadable},
+    telemetry::{RunWatch, log_span},
     user::Load,
 };
 
@@ -46,10 +50,11 @@ fn post(shared: &Arc<Shared>, key: &ConversationKey, command: Command, has_run: 
     let mut awake = user.awake.lock();
     let wake = || -> Mailbox {
         let (mailbox, inbox) = mpsc::channel(MAILBOX_SIZE);
-        let home = Home { shared: shared.clone(), user: user.clone(), key: key.clone(), mailbox: mailbox.clone() };
-        // Debug formatting keeps an id that a client chose from passing for a log line.
-        let span = tracing::error_span!(parent: None, "conversation", user = ?&*key.user, id = ?&*key.id);
-        shared.actors.spawn(home.supervise(inbox, has_run).instrument(span));
+        let caller = if key.depth() > 0 { Span::current() } else { Span::none() };
+        let home =
+            Home { shared: shared.clone(), user: user.clone(), key: key.clone(), mailbox: mailbox.clone(), caller };
+        gauge!("throughline_conversations_awake").increment(1);
+        shared.actors.spawn(home.supervise(inbox, has_run));
         mailbox
     };
     let posted = awake.entry(key.id.clone()).or_insert_with(wake).try_send(Box::new(command));
@@ -70,7 +75,7 @@ impl Home {
                     continue;
                 }
                 Err(_) if !panicked => {
-                    tracing::error!("the conversation panicked");
+                    log_span(&self.key, None).in_scope(|| tracing::error!("the conversation panicked"));
                     (panicked, has_run) = (true, true);
                     continue;
                 }
@@ -105,8 +110,7 @@ impl Home {
 
     /// Loads the conversation and serves it for one epoch. `panicked` is cleared once that panic is dealt with.
     async fn live(&self, inbox: &mut Inbox, was_cut_short: bool, panicked: &mut bool) -> Result<Exit, Refusal> {
-        // Boxed, so that what loading needs is no part of each conversation's task.
-        let mut actor = Box::pin(self.load(was_cut_short, *panicked)).await?;
+        let mut actor = apart(log_span(&self.key, None), self.load(was_cut_short, *panicked)).await?;
         *panicked = false;
         let (shared, tenure, (epoch, _)) = (&self.shared, actor.tenure().clone(), actor.bridge.position());
         let exit = actor.serve(inbox).await;
@@ -144,6 +148,7 @@ impl Home {
             background: Background::new(self.mailbox.clone(), self.key.depth(), tenure),
             followers: Vec::new(),
             timers: Timers::new(),
+            watch: RunWatch::new(Span::current(), self.caller.clone()),
             share: Load::default(),
             exit: None,
             told,
@@ -166,6 +171,7 @@ impl Home {
     pub(super) fn retire(&self, inbox: &Inbox) -> bool {
         let mut awake = self.user.awake.lock();
         let has_left = inbox.is_empty() && awake.remove(&self.key.id).is_some();
+        gauge!("throughline_conversations_awake").decrement(u8::from(has_left));
         if has_left && self.key.depth() > 0 && self.shared.is_stopping() {
             _ = awake.get(&self.key.root().id).map(|root| root.try_send(Box::new(Command::Nudge)));
         }

@@ -11,7 +11,12 @@ mod replying;
 mod requests;
 mod timers;
 
-use std::{collections::VecDeque, future::poll_fn, pin::pin, sync::Arc};
+use std::{
+    collections::VecDeque,
+    future::poll_fn,
+    pin::{Pin, pin},
+    sync::Arc,
+};
 
 use throughline_core::{Conversation, ConversationKey, Input};
 use tokio::{
@@ -20,6 +25,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, Span, instrument::Instrumented};
 
 pub(crate) use self::{
     background::{Background, Busy},
@@ -31,6 +37,7 @@ use crate::{
     bridge::Bridge,
     cluster::Tenure,
     runtime::Shared,
+    telemetry::RunWatch,
     user::{Load, User},
 };
 
@@ -40,6 +47,8 @@ struct Home {
     user: Arc<User>,
     key: ConversationKey,
     mailbox: Mailbox,
+    /// For a sub-agent, the span of the call that woke it.
+    caller: Span,
 }
 
 /// A conversation during one epoch.
@@ -62,6 +71,7 @@ struct Actor<'a> {
     /// Those who wait for the conversation to move on from a position.
     followers: Vec<((u64, u64), Answerer<Standing>)>,
     timers: Timers,
+    watch: RunWatch,
     /// This conversation's part of its user's load.
     share: Load,
     /// Set once the state in memory is no longer that of the log.
@@ -101,20 +111,18 @@ impl Actor<'_> {
             if let Some(due) = due.filter(|due| *due != timer.deadline()) {
                 timer.as_mut().reset(due);
             }
-            let flush_is_due_later = self.timers.flush.is_some();
-            // The large futures are boxed, so that a conversation that only waits stays small.
             select! {
                 biased;
                 () = &mut timer, if due.is_some() => {
                     self.flush_due();
                     if self.has_overdue_input() {
-                        Box::pin(self.take_overdue_input()).await;
+                        apart(self.watch.spans.log.clone(), self.take_overdue_input()).await;
                     }
                 }
-                Some(command) = inbox.recv() => Box::pin(self.handle(*command)).await,
-                news = poll_fn(|context| Replying::poll(&mut self.replying, flush_is_due_later, context)) => {
-                    if let Some(input) = self.follow_reply(news) {
-                        Box::pin(self.report(input)).await;
+                Some(command) = inbox.recv() => apart(self.watch.spans.log.clone(), self.handle(*command)).await,
+                ending = poll_fn(|context| self.poll_reply(context)) => {
+                    if let Some(input) = ending {
+                        apart(self.watch.spans.log.clone(), self.report(input)).await;
                     }
                 }
             }
@@ -124,6 +132,11 @@ impl Actor<'_> {
     fn tenure(&self) -> &Tenure {
         &self.background.tenure
     }
+}
+
+/// Boxes a large future, so that a conversation that only waits stays small.
+fn apart<F: Future>(log: Span, work: F) -> Pin<Box<Instrumented<F>>> {
+    Box::pin(work.instrument(log))
 }
 
 impl Drop for Actor<'_> {

@@ -40,9 +40,7 @@ enum Stage {
     Over,
 }
 
-pub(super) enum News {
-    /// The draft has deltas to publish.
-    Grew,
+enum News {
     /// An attempt was given up, and these events void it.
     Restarted(Vec<Event>),
     /// The call failed, and is to be made again from the transcript.
@@ -56,23 +54,7 @@ impl Replying {
         Self { draft, stage: prepare(agent.clone(), context.clone(), request), agent, context, mends: 0 }
     }
 
-    /// Takes in every chunk that is ready. While a flush is due later, growth alone is no news.
-    pub(super) fn poll(
-        this: &mut Option<Box<Self>>,
-        flush_is_due_later: bool,
-        task: &mut task::Context<'_>,
-    ) -> Poll<News> {
-        let Some(this) = this else { return Poll::Pending };
-        match this.advance(task) {
-            Poll::Pending if !flush_is_due_later && this.draft.has_deltas() => Poll::Ready(News::Grew),
-            Poll::Ready(ended @ News::Ended(_)) => {
-                this.stage = Stage::Over;
-                Poll::Ready(ended)
-            }
-            other => other,
-        }
-    }
-
+    /// Takes in every chunk that is ready.
     fn advance(&mut self, task: &mut task::Context<'_>) -> Poll<News> {
         let failed = |error: RunError| Poll::Ready(News::Ended(Err(error.into())));
         loop {
@@ -126,10 +108,25 @@ fn prepare(agent: Arc<ReadyAgent>, context: Context, request: ModelRequest) -> S
 }
 
 impl Actor<'_> {
-    /// Publishes what is new, and gives the input that the reply's end is.
-    pub(super) fn follow_reply(&mut self, news: News) -> Option<Input> {
+    /// Publishes what the model has written. It is ready when the actor has more than that to do, with the input that
+    /// the reply's end is. A token alone leaves it pending, so that nothing else is looked at again.
+    pub(super) fn poll_reply(&mut self, task: &mut task::Context<'_>) -> Poll<Option<Input>> {
+        let Some(replying) = &mut self.replying else { return Poll::Pending };
+        if let Poll::Ready(news) = self.watch.spans.in_scope(|| replying.advance(task)) {
+            if matches!(news, News::Ended(_)) {
+                replying.stage = Stage::Over;
+            }
+            return Poll::Ready(self.follow_reply(news));
+        }
+        if self.timers.flush.is_some() || !replying.draft.has_deltas() {
+            return Poll::Pending;
+        }
+        self.flush_soon();
+        if self.timers.flush.is_none() && self.followers.is_empty() { Poll::Pending } else { Poll::Ready(None) }
+    }
+
+    fn follow_reply(&mut self, news: News) -> Option<Input> {
         match news {
-            News::Grew => self.flush_soon(),
             News::Restarted(events) => self.bridge.publish(events),
             News::Mended => {
                 let replying = self.replying.as_mut()?;
@@ -140,14 +137,7 @@ impl Actor<'_> {
             }
             News::Ended(Ok(replied)) => return Some(replied),
             News::Ended(Err(EndRun::Halt(message))) => return Some(Input::Halted(message)),
-            News::Ended(Err(EndRun::Fail(error))) => {
-                tracing::warn!(
-                    run = self.conversation.latest_run().map(|run| &*run.id),
-                    code = error.code,
-                    "the run failed"
-                );
-                return Some(Input::Failed(error));
-            }
+            News::Ended(Err(EndRun::Fail(error))) => return Some(Input::Failed(error)),
         }
         None
     }

@@ -16,6 +16,7 @@ use crate::{
     Context,
     actor::{Command, Mailbox, Work},
     agent::{ReadyAgent, ReadyTool},
+    telemetry::ToolWatch,
 };
 
 /// How long a tool has to clean up after it was told to stop.
@@ -51,7 +52,8 @@ impl Execution {
         let (report, reports) =
             watch::channel(ToolProgress { call_id: call_id.clone(), display_text: None, progress: None });
         let stop = self.context.wanted.child_token();
-        let context = self.context.owned_by(&ready.owner);
+        let watch = ToolWatch::begin(&self.context.spans, &self.call);
+        let context = Context { spans: watch.spans.clone(), ..self.context.owned_by(&ready.owner) };
         let context = ToolContext {
             context,
             call_id,
@@ -62,7 +64,8 @@ impl Execution {
             winding_down: self.winding_down.clone(),
         };
 
-        let mut running = pin!(AssertUnwindSafe(self.call_with_hooks(&ready, context)).catch_unwind().fuse());
+        let calling = watch.spans.clone().around(self.call_with_hooks(&ready, context));
+        let mut running = pin!(AssertUnwindSafe(calling).catch_unwind().fuse());
         let outcome = select! {
             biased;
             () = stop.cancelled() => None,
@@ -79,6 +82,7 @@ impl Execution {
             }
             never = self.forward(reports.clone()) => match never {},
         };
+        watch.end(&self.call, outcome.as_ref());
         if let Some(outcome) = outcome {
             let display_text = reports.borrow().display_text.clone();
             self.finish(outcome, display_text).await;

@@ -52,6 +52,7 @@ async fn post(shared: Arc<Shared>, index: usize, due: DueNotice) {
         }
         Err(error) => (format!("{:?}", error.without_url()), None),
     };
+    metrics::counter!("throughline_webhook_failures_total", "webhook" => name.clone()).increment(1);
     if now.saturating_sub(created_at) > GIVE_UP_MILLIS {
         tracing::error!(webhook = name, id, attempts, cause, "gave up on a notice");
         return outbox.finish(&id, name).await.unwrap_or_default();

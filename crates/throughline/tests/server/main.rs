@@ -19,6 +19,7 @@ mod jwks;
 mod limits;
 mod middleware;
 mod models;
+mod monitoring;
 mod openapi;
 mod paging;
 mod questions;

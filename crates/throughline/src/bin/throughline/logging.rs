@@ -1,21 +1,56 @@
 //! Logs, on standard error.
 
-use std::io::{IsTerminal, stderr};
+use std::{
+    io::{IsTerminal, stderr},
+    str::FromStr,
+};
 
 use anyhow::Context;
 use tracing_subscriber::{
+    Layer, Registry,
     filter::{LevelFilter, Targets},
     fmt,
     prelude::*,
 };
 
-pub(crate) fn start() -> anyhow::Result<()> {
+/// What else hears of spans, besides the log.
+pub(crate) type SpanExport = Box<dyn Layer<Registry> + Send + Sync>;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+impl FromStr for LogFormat {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match &*text.to_ascii_lowercase() {
+            "text" => Ok(Self::Text),
+            "json" => Ok(Self::Json),
+            _ => Err("it must be \"text\" or \"json\""),
+        }
+    }
+}
+
+pub(crate) fn start(format: LogFormat, export: Option<SpanExport>) -> anyhow::Result<()> {
     let filter = std::env::var("RUST_LOG").ok().filter(|filter| !filter.is_empty());
     let filter: Targets = filter.as_deref().unwrap_or("warn,throughline=info").parse().context("RUST_LOG")?;
-    // These libraries log addresses with their keys, and messages with their text.
-    let filter = filter.with_target("rmcp", LevelFilter::OFF).with_target("async_nats", LevelFilter::OFF);
-    let format = fmt::layer().with_writer(stderr).with_ansi(stderr().is_terminal()).with_target(false);
-    tracing_subscriber::registry().with(format).with(filter).init();
+    // The two libraries log addresses with their keys, and messages with their text. The spans are for traces.
+    let filter = filter.with_targets(["rmcp", "async_nats", "gen_ai"].map(|target| (target, LevelFilter::OFF)));
+    let lines = fmt::layer().with_writer(stderr).with_target(false);
+    let lines = match format {
+        LogFormat::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    // A filter for each layer has a cost for each token, so only an export gets them.
+    let layers = match export {
+        Some(export) => export.and_then(lines.with_filter(filter)).boxed(),
+        None => lines.and_then(filter).boxed(),
+    };
+    tracing_subscriber::registry().with(layers).init();
 
     // A formatted panic message can quote a user's text, so only a literal one is logged.
     std::panic::set_hook(Box::new(|panic| {

@@ -7,9 +7,12 @@ mod logging;
 mod memory;
 #[cfg(feature = "cluster")]
 mod migrate;
+mod prometheus;
 mod run;
 mod storage;
 mod tour;
+#[cfg(feature = "otlp")]
+mod traces;
 
 use std::{fs::File, io::Write, path::Path, process::ExitCode};
 
@@ -34,7 +37,10 @@ async fn main() -> ExitCode {
 }
 
 async fn execute(command: Command) -> anyhow::Result<()> {
-    logging::start()?;
+    // A server logs as its config says.
+    if !matches!(command, Command::Serve(_)) {
+        logging::start(Default::default(), None)?;
+    }
     match command {
         Command::Serve(options) => run::serve(options).await,
         Command::Check(setup) => check::check(setup).await,

@@ -10,7 +10,7 @@ use anyhow::Context;
 use throughline::{Server, ServerOptions};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
-use crate::{cli::ServeOptions, config::Config, memory, storage, tour};
+use crate::{cli::ServeOptions, config::Config, logging, memory, prometheus, storage, tour};
 
 const SIGN_IN_USER: &str = "local";
 const SIGN_IN_LIFETIME: Duration = Duration::from_hours(7 * 24);
@@ -19,6 +19,13 @@ const BACKLOG: u32 = 4096;
 
 pub(crate) async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     let config = Config::load(options.setup.config.as_deref())?;
+    #[cfg(feature = "otlp")]
+    let traces = config.collector().map(crate::traces::Traces::start).transpose()?;
+    let export = cfg_select! {
+        feature = "otlp" => traces.as_ref().map(crate::traces::Traces::export),
+        _ => None,
+    };
+    logging::start(config.log_format(), export)?;
     let models = config.models(options.setup.model())?;
     let (agents, auth) = (config.agents(&models)?, config.auth().await?);
     let webhooks = config.webhooks()?;
@@ -30,6 +37,9 @@ pub(crate) async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     // All that can fail comes before the runtime starts, since that resumes runs.
     let address = options.listen.as_deref().unwrap_or(config.listen());
     let listener = listen(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    if let Some(address) = config.metrics_address() {
+        prometheus::start(listen(address).await.with_context(|| format!("cannot listen on {address} for metrics"))?)?;
+    }
     #[cfg(feature = "mcp")]
     config.start_mcp().await?;
     let builder = config.tune(storage::open(&config).await?);

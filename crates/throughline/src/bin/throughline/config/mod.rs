@@ -8,6 +8,7 @@ mod cluster;
 mod mcp;
 mod middleware;
 mod models;
+mod monitoring;
 mod source;
 mod tools;
 mod values;
@@ -64,6 +65,10 @@ struct Keys {
     agents: Named<AgentTable>,
     webhooks: Named<webhooks::WebhookTable>,
     limits: LimitsTable,
+    logs: monitoring::LogsTable,
+    metrics: Option<monitoring::MetricsTable>,
+    #[cfg(feature = "otlp")]
+    traces: Option<monitoring::TracesTable>,
     #[cfg(feature = "cluster")]
     cluster: Option<cluster::ClusterTable>,
 }
