@@ -215,6 +215,13 @@ pub enum Status {
     Error,
 }
 
+impl Status {
+    /// Whether there is a run that has not ended.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Interrupted)
+    }
+}
+
 /// Why a run failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]

@@ -9,6 +9,9 @@ use reqwest::{
     header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 
+/// The least that the Standard Webhooks specification allows.
+const MIN_KEY_BYTES: usize = 24;
+
 /// Where an HTTP tool's calls or a webhook's notices go, and how the endpoint can tell that they come from this server.
 pub struct HttpEndpoint {
     client: Client,
@@ -20,7 +23,7 @@ pub struct HttpEndpoint {
 /// What is wrong with an endpoint's settings. It never quotes a value, which could be a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct EndpointError(String);
+pub struct EndpointError(pub(crate) String);
 
 impl HttpEndpoint {
     /// An endpoint at an `http` or `https` URL. Redirects are not followed.
@@ -43,10 +46,14 @@ impl HttpEndpoint {
         Ok(self)
     }
 
-    /// Signs each call as a Standard Webhooks message. A secret is its own bytes, or base64 after `whsec_`.
+    /// Signs each call as a Standard Webhooks message. A secret is its own bytes, or base64 after `whsec_`, and
+    /// must come to 24 bytes or more.
     pub fn sign_with(self, secret: &str) -> Result<Self, EndpointError> {
         let key = secret.strip_prefix("whsec_").map_or_else(|| Ok(secret.into()), |rest| BASE64_STANDARD.decode(rest));
         let key = key.map_err(|_| EndpointError("what follows `whsec_` must be base64".into()))?;
+        if key.len() < MIN_KEY_BYTES {
+            return Err(EndpointError(format!("the key has {} bytes, and needs at least {MIN_KEY_BYTES}", key.len())));
+        }
         Ok(Self { key: Some(hmac::Key::new(hmac::HMAC_SHA256, &key)), ..self })
     }
 

@@ -16,8 +16,8 @@ use parking_lot::Mutex;
 use reqwest::{Response, header::CONTENT_TYPE};
 use throughline_core::{Attachment, ModelRequest};
 
-pub use self::client::http_client;
 use self::{body::read_body, endpoint::Endpoint, reply::Reply};
+pub use self::{client::http_client, report::retry_after};
 use crate::{
     Model, ModelError, ModelSettings, ModelStream, SettingsError,
     attachments::FileLimits,
@@ -63,7 +63,7 @@ async fn open<F: Format>(
     let mut tried = Concessions::default();
     loop {
         let response = endpoint.post(body(concessions)).await?;
-        let (status, retry_after) = (response.status(), report::retry_after(response.headers()));
+        let (status, retry_after) = (response.status(), retry_after(response.headers()));
         if status.is_success() && !is_document(&response) {
             if tried != Concessions::default() {
                 *learned.lock() = concessions.lasting();

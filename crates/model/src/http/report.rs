@@ -148,7 +148,9 @@ fn before_echo(text: &str) -> &str {
     &text[..ECHOES.iter().filter_map(|echo| text.find(echo)).min().unwrap_or(text.len())]
 }
 
-pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+/// The wait that a response asks for, in seconds or until a date. Webhooks use it too.
+#[doc(hidden)]
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let until =
         |date| Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default());

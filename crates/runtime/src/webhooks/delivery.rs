@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use reqwest::header::RETRY_AFTER;
+use reqwest::StatusCode;
+use throughline_model::retry_after;
 use throughline_store::{DueNotice, Notice};
 use tokio::{select, task::JoinSet, time::timeout};
 
@@ -43,17 +44,15 @@ async fn post(shared: Arc<Shared>, index: usize, due: DueNotice) {
     let DueNotice { notice: Notice { id, body, .. }, attempts, created_at } = due;
     let answer = webhook.endpoint.signed(&id, body, shared.now()).timeout(webhook.timeout).send().await;
     let (outbox, now) = (shared.store.outbox(), shared.now());
+    let is_unwanted = answer.as_ref().is_ok_and(|response| response.status() == StatusCode::GONE);
     let (cause, asked_wait) = match answer {
         // If the store misses this, the notice is only sent once more.
         Ok(response) if response.status().is_success() => return outbox.finish(&id, name).await.unwrap_or_default(),
-        Ok(response) => {
-            let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            (response.status().to_string(), seconds.map(Duration::from_secs))
-        }
+        Ok(response) => (response.status().to_string(), retry_after(response.headers())),
         Err(error) => (format!("{:?}", error.without_url()), None),
     };
     metrics::counter!("throughline_webhook_failures_total", "webhook" => name.clone()).increment(1);
-    if now.saturating_sub(created_at) > GIVE_UP_MILLIS {
+    if is_unwanted || now.saturating_sub(created_at) > GIVE_UP_MILLIS {
         tracing::error!(webhook = name, id, attempts, cause, "gave up on a notice");
         return outbox.finish(&id, name).await.unwrap_or_default();
     }

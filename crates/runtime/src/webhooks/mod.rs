@@ -6,6 +6,7 @@ mod delivery;
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use throughline_core::{CallChange, ConversationKey, Event, Record, RunState, Status, Step};
 use throughline_store::Notice;
@@ -24,7 +25,7 @@ pub struct Webhook {
 }
 
 /// What a webhook can be told of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WebhookEvent {
     /// A run has finished, was stopped or has failed.
     #[serde(rename = "run.ended")]
@@ -34,9 +35,24 @@ pub enum WebhookEvent {
     RunWaiting,
 }
 
+/// What a notice says of its run.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Data<'a> {
+    user_id: &'a str,
+    conversation_id: &'a str,
+    title: Option<&'a str>,
+    #[serde(flatten)]
+    run: &'a RunState,
+}
+
 impl Webhook {
-    /// A webhook for every event. `secret` is as for [`HttpEndpoint::sign_with`].
+    /// A webhook for every event. `secret` is `whsec_` and then 24 bytes or more in base64, as verifiers take it.
     pub fn new(endpoint: HttpEndpoint, secret: &str) -> Result<Self, EndpointError> {
+        if !secret.starts_with("whsec_") {
+            let advice = "it must be `whsec_` and then a key such as `openssl rand -base64 32` prints";
+            return Err(EndpointError(advice.into()));
+        }
         let (endpoint, events) = (endpoint.sign_with(secret)?, vec![WebhookEvent::RunEnded, WebhookEvent::RunWaiting]);
         Ok(Self { endpoint, events, timeout: Duration::from_secs(15), has_news: Notify::new() })
     }
@@ -60,8 +76,7 @@ pub(crate) fn notices(webhooks: &[(String, Webhook)], key: &ConversationKey, ste
     let mut statuses =
         step.events.iter().filter_map(|event| if let Event::StatusChanged(run) = event { Some(&**run) } else { None });
     let endings = step.records.iter().filter(|record| matches!(record, Record::RunEnded(_))).count();
-    let ended =
-        statuses.clone().filter(|run| !matches!(run.status, Status::Running | Status::Interrupted)).take(endings);
+    let ended = statuses.clone().filter(|run| !run.status.is_live()).take(endings);
     // A decision changes the status too, but leaves nothing new to wait for.
     let is_held = step.records.iter().any(|record| matches!(record, Record::Call(_, CallChange::Held(_))));
     let waiting = statuses.next_back().filter(|run| is_held && run.status == Status::Interrupted);
@@ -69,8 +84,7 @@ pub(crate) fn notices(webhooks: &[(String, Webhook)], key: &ConversationKey, ste
     let events =
         ended.map(|run| (WebhookEvent::RunEnded, run)).chain(waiting.map(|run| (WebhookEvent::RunWaiting, run)));
     let tell = |(event, run): (WebhookEvent, &RunState)| {
-        let mut data = json!({ "userId": key.user, "conversationId": key.id, "title": step.head.title });
-        data.as_object_mut().into_iter().zip(json!(run).as_object()).for_each(|(data, run)| data.extend(run.clone()));
+        let data = Data { user_id: &key.user, conversation_id: &key.id, title: step.head.title.as_deref(), run };
         let timestamp = jiff::Timestamp::from_millisecond(now as i64).unwrap_or_default().to_string();
         let (id, body) =
             (format!("evt_{}", new_id()), json!({ "type": event, "timestamp": timestamp, "data": data }).to_string());

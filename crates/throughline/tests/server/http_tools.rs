@@ -49,7 +49,7 @@ async fn calls_run_in_parallel_and_go_through_their_lifecycle_on_every_format() 
 async fn an_endpoint_gets_the_verified_user_and_can_verify_its_caller() {
     let keys = format!(
         "headers = {{ x-api-key = \"letmein\" }}\nsecret = \"whsec_{}\"",
-        BASE64_STANDARD.encode("its own key")
+        BASE64_STANDARD.encode("a key of the tool's own, long enough")
     );
     let mut scene = Scene::new(&with_slow(&keys)).await;
     scene.ask("go").await.call("1", "fast", json!({ "userId": "bob" })).call("2", "slow", json!({})).finish();
@@ -65,7 +65,7 @@ async fn an_endpoint_gets_the_verified_user_and_can_verify_its_caller() {
         (&slow.headers["x-api-key"], &fast.headers["idempotency-key"]),
         (&"letmein".parse().unwrap(), &call.parse().unwrap())
     );
-    for (hit, key) in [(&fast, SECRET), (&slow, "its own key")] {
+    for (hit, key) in [(&fast, SECRET), (&slow, "a key of the tool's own, long enough")] {
         let header = |name| hit.headers[name].to_str().unwrap();
         let signed = format!("{}.{}.{}", header("webhook-id"), header("webhook-timestamp"), hit.text);
         let signature = BASE64_STANDARD.decode(header("webhook-signature").strip_prefix("v1,").unwrap()).unwrap();

@@ -91,6 +91,35 @@ async fn a_notice_is_repeated_with_the_same_id_through_failures_and_a_crash_unti
 }
 
 #[tokio::test]
+async fn an_endpoint_can_turn_a_notice_down_for_good_or_put_it_off_until_a_date() {
+    let endpoint = Endpoint::start().await;
+    let mut scene = Scene::new(&webhook("mail", &endpoint, "")).await;
+    scene.turn("one", "first").await;
+    endpoint.next().await.respond(StatusCode::GONE);
+    eventually(async || scene.sql("SELECT count(*) FROM notices").await == "0").await;
+    assert_eq!(endpoint.hit_count(), 1);
+
+    scene.turn("two", "second").await;
+    endpoint
+        .next()
+        .await
+        .respond((StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")]));
+    // The wait is capped at an hour.
+    eventually(async || scene.sql("SELECT (due_at - created_at) / 3600000 FROM notices").await == "1").await;
+}
+
+#[test]
+fn a_secret_that_could_be_guessed_or_that_verifiers_would_misread_is_refused() {
+    let endpoint = || HttpEndpoint::new("http://127.0.0.1").unwrap();
+    let encoded = |bytes: usize| format!("whsec_{}", BASE64_STANDARD.encode(&KEY[..bytes]));
+    for short in [String::new(), "x".repeat(23), encoded(0), encoded(23)] {
+        assert_contains(&endpoint().sign_with(&short).err().unwrap().to_string(), "at least 24");
+    }
+    assert_contains(&Webhook::new(endpoint(), SECRET).err().unwrap().to_string(), "`whsec_`");
+    assert!(Webhook::new(endpoint(), &encoded(24)).is_ok());
+}
+
+#[tokio::test]
 async fn a_sub_agents_wait_is_told_as_its_parents_and_its_end_not_at_all() {
     let endpoint = Endpoint::start().await;
     let agents = "[agents.helper]\nmiddleware = [\"ask_user\"]\n[agents.default]\nsubagents = [\"helper\"]";

@@ -11,9 +11,6 @@ use super::{
     values::{Parsed, Period},
 };
 
-/// What the Standard Webhooks specification asks of a key is 24 bytes, which are 32 in base64.
-const MIN_SECRET_BYTES: usize = 32;
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WebhookTable {
@@ -42,10 +39,6 @@ impl Config {
         let fault = |key: &'static str, value| {
             move |cause: EndpointError| self.source.fault(value, format!("webhooks.{name}.{key}: {cause}"))
         };
-        if secret.get_ref().strip_prefix("whsec_").is_none_or(|key| key.len() < MIN_SECRET_BYTES) {
-            let advice = "it must be `whsec_` and then a key such as `openssl rand -base64 32` prints";
-            return Err(self.source.fault(secret, format!("webhooks.{name}.secret: {advice}")));
-        }
         let mut endpoint = HttpEndpoint::new(url.get_ref()).map_err(fault("url", url))?;
         for (header, value) in headers {
             endpoint = endpoint.header(header, value.get_ref()).map_err(fault("headers", value))?;
