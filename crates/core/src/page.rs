@@ -2,13 +2,24 @@
 
 use std::sync::Arc;
 
-use crate::{Message, Role};
+use crate::{Message, Refusal, RefusalCode, Role};
 
 /// How many messages a snapshot holds at most, unless an unfinished step has more.
 pub const SNAPSHOT_MESSAGES: usize = 50;
 
 /// Past this, a page is cut short of its limit, so that huge messages do not make a huge first payload.
 pub const PAGE_BYTES: usize = 2 << 20;
+
+const DEFAULT_PAGE: u64 = 50;
+const LARGEST_PAGE: u64 = 500;
+
+/// How many items a query with this `limit` gets at most.
+pub fn page_size(limit: Option<u64>) -> Result<usize, Refusal> {
+    match limit.unwrap_or(DEFAULT_PAGE) {
+        0 => Err(RefusalCode::InvalidValue.because("`limit` must be at least 1")),
+        limit => Ok(limit.min(LARGEST_PAGE) as usize),
+    }
+}
 
 /// How many of the newest messages, which have these sizes, make one page. The newest always fits.
 pub(crate) fn newest_that_fit(sizes: impl DoubleEndedIterator<Item = usize>, limit: usize) -> usize {

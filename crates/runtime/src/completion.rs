@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use throughline_core::{
-    Accepted, CallStatus, JsonObject, ListMessages, Refusal, RefusalCode, Role, RunError, SendMessage, Status,
+    Accepted, CallStatus, JsonObject, ListMessages, Refusal, RefusalCode, Role, RunError, SendMessage,
 };
 
 use crate::{
@@ -44,10 +44,19 @@ impl Runtime {
         tool: &str,
     ) -> Result<T, CompletionError> {
         let accepted = self.send(caller, message).await?;
+        let error = self.await_end(caller, &accepted).await?;
+        match self.arguments_of_last_call(caller, &accepted, tool).await? {
+            Some(arguments) => Ok(serde_json::from_value(arguments.into())?),
+            None => Err(error.map_or(CompletionError::NotCalled, CompletionError::Failed)),
+        }
+    }
+
+    /// Gives the run's error, if it failed and no later run has taken its place.
+    async fn await_end(&self, caller: &Caller, run: &Accepted) -> Result<Option<RunError>, CompletionError> {
         let mut seen = None;
-        let error = loop {
+        loop {
             let Standing { position, session, waits, .. } =
-                match self.ask(caller, &accepted.conversation_id, Request::Follow(seen)).await {
+                match self.ask(caller, &run.conversation_id, Request::Follow(seen)).await {
                     // The conversation is being loaded again.
                     Err(Refusal { code: RefusalCode::OutcomeUnknown, .. }) => continue,
                     Ok(Reply::Standing(standing)) => *standing,
@@ -55,19 +64,15 @@ impl Runtime {
                     Err(refusal) if refusal == moved() => continue,
                     other => return Err(other.err().unwrap_or_else(unexpected_reply).into()),
                 };
-            let is_latest = session.run.run_id.as_ref() == Some(&accepted.run_id);
-            let is_queued = session.queued.iter().any(|queued| queued.run_id == accepted.run_id);
-            if !is_queued && (!is_latest || !matches!(session.run.status, Status::Running | Status::Interrupted)) {
-                break session.run.error.filter(|_| is_latest);
+            let is_latest = session.run.run_id.as_ref() == Some(&run.run_id);
+            let is_live = is_latest && session.run.status.is_live();
+            if !is_live && session.queued.iter().all(|queued| queued.run_id != run.run_id) {
+                return Ok(session.run.error.filter(|_| is_latest));
             }
             if waits.is_some() {
-                return Err(CompletionError::Interrupted(accepted));
+                return Err(CompletionError::Interrupted(run.clone()));
             }
             seen = Some(position);
-        };
-        match self.arguments_of_last_call(caller, &accepted, tool).await? {
-            Some(arguments) => Ok(serde_json::from_value(arguments.into())?),
-            None => Err(error.map_or(CompletionError::NotCalled, CompletionError::Failed)),
         }
     }
 

@@ -4,13 +4,10 @@ use std::sync::Arc;
 
 use throughline_core::{
     ConversationId, ConversationPage, ListConversations, ListMessages, Message, MessageId, MessagePage, Position,
-    Refusal, RefusalCode, read_page, read_shown_version,
+    Refusal, RefusalCode, page_size, read_page, read_shown_version,
 };
 
 use crate::{Caller, Runtime, actor::unknown_conversation, history::StoredLog, runtime::store_refusal};
-
-const DEFAULT_PAGE: u64 = 50;
-const LARGEST_PAGE: u64 = 500;
 
 impl Runtime {
     /// A page of the caller's conversations, newest first.
@@ -53,13 +50,6 @@ impl Runtime {
     pub(crate) async fn length(&self, caller: &Caller, id: &ConversationId) -> Result<Position, Refusal> {
         let length = self.0.store.length(&caller.key(id)).await.map_err(store_refusal)?;
         (length > 0).then_some(length).ok_or_else(unknown_conversation)
-    }
-}
-
-fn page_size(limit: Option<u64>) -> Result<usize, Refusal> {
-    match limit.unwrap_or(DEFAULT_PAGE) {
-        0 => Err(RefusalCode::InvalidValue.because("`limit` must be at least 1")),
-        limit => Ok(limit.min(LARGEST_PAGE) as usize),
     }
 }
 

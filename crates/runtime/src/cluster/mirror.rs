@@ -5,7 +5,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
-use throughline_core::{AgentEvent, ConversationId, Event, Role, Session, Status};
+use throughline_core::{AgentEvent, ConversationId, Event, Role, Session};
 
 use super::decode;
 use crate::{Published, ReplySoFar, reply_so_far::ReplyTracker};
@@ -82,6 +82,6 @@ impl Mirror {
     }
 
     fn has_run(&self) -> bool {
-        self.session.as_ref().is_some_and(|session| matches!(session.run.status, Status::Running | Status::Interrupted))
+        self.session.as_ref().is_some_and(|session| session.run.status.is_live())
     }
 }

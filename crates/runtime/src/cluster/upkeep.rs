@@ -6,12 +6,15 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{StreamExt, stream};
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use throughline_core::ConversationKey;
-use throughline_store::Lease;
+use throughline_store::{Lease, NodeId};
 use tokio::{select, sync::watch, time::sleep};
 
-use super::{Hold, Peers, Tenure, hearing, routing};
+use super::{Hold, Incoming, Peers, Tenure, hearing, routing};
 use crate::{
     actor::{self, Command},
     runtime::Shared,
@@ -29,29 +32,38 @@ pub(crate) async fn start(shared: &Arc<Shared>) {
     let Some(lease) = shared.lease.clone() else { return };
     shared.keep_up(adopt(shared.clone(), lease.clone()));
     let node = lease.borrow().node;
-    let mut requests = match &shared.peers {
-        Some(peers) => {
-            shared.keep_up(mend(shared.clone(), peers.clone()));
-            peers.serve(node).await
-        }
+    if let Some(peers) = &shared.peers {
+        shared.keep_up(mend(shared.clone(), peers.clone()));
+    }
+    let requests = requests_for(shared, node).await;
+    shared.keep_up(serve(shared.clone(), lease, node, requests));
+}
+
+async fn requests_for(shared: &Shared, node: NodeId) -> BoxStream<'static, Incoming> {
+    match &shared.peers {
+        Some(peers) => peers.serve(node).await,
         None => stream::pending().boxed(),
-    };
-    let (mut lease, mut node, upkept) = (lease, node, shared.clone());
-    shared.keep_up(async move {
-        loop {
-            select! {
-                Some(request) = requests.next() => drop(tokio::spawn(routing::answer(upkept.clone(), request))),
-                Some(new) = async { Some(lease.wait_for(|lease| lease.node != node).await.ok()?.node) } => {
-                    node = new;
-                    upkept.users.nudge();
-                    if let Some(peers) = &upkept.peers {
-                        requests = peers.serve(node).await;
-                    }
-                }
-                else => return,
+    }
+}
+
+/// A node that has lost its lease goes on under a new id, and gives up what it held under the old one.
+async fn serve(
+    shared: Arc<Shared>,
+    mut lease: watch::Receiver<Lease>,
+    mut node: NodeId,
+    mut requests: BoxStream<'static, Incoming>,
+) {
+    loop {
+        select! {
+            Some(request) = requests.next() => drop(tokio::spawn(routing::answer(shared.clone(), request))),
+            Some(new) = async { Some(lease.wait_for(|lease| lease.node != node).await.ok()?.node) } => {
+                node = new;
+                shared.users.nudge();
+                requests = requests_for(&shared, node).await;
             }
+            else => return,
         }
-    });
+    }
 }
 
 /// Looks for orphans after each renewal, since that is when a lapsed lease is revoked.

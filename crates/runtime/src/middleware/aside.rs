@@ -6,10 +6,15 @@ use futures_util::StreamExt;
 use throughline_core::{Draft, Finish, ModelRequest, Turn};
 use throughline_model::{Model, ModelError, ModelErrorKind};
 
-use crate::runtime::new_id;
+use crate::{Context, runtime::new_id};
 
 /// Far more than a title or a summary, with the reasoning before it.
 const MAX_BYTES: usize = 1 << 20;
+
+/// The middleware's own model if it has one, or else the agent's. Either is metered.
+pub(super) fn model(context: &Context, own: Option<&Arc<dyn Model>>) -> Arc<dyn Model> {
+    context.metered(own.unwrap_or(&context.model).clone())
+}
 
 /// The model's text. One that is blank or was cut off is an error.
 pub(super) async fn ask(model: &dyn Model, system: &str, prompt: String) -> Result<String, ModelError> {

@@ -74,7 +74,7 @@ impl Summarize {
             .filter(|new| new.iter().map(Turn::size).sum::<usize>() >= worth)?;
         let through = new.iter().rev().find_map(Turn::message_id)?.clone();
 
-        let model = self.model.clone().map_or_else(|| context.model(), |model| context.metered(model));
+        let model = aside::model(context, self.model.as_ref());
         let (record, _room) = record(context, covered).await?;
         let written = summarize(&*model, &record, window / 2).await;
         let text = written.inspect_err(|error| tracing::warn!(code = error.kind.code(), "no summary was made")).ok()?;

@@ -54,7 +54,7 @@ impl Middleware for Title {
                 .files
                 .iter()
                 .fold(text.to_owned(), |text, file| format!("{text}\n(Attached: {})", file.about.name));
-            let model = self.model.clone().map_or_else(|| context.model(), |model| context.metered(model));
+            let model = aside::model(context, self.model.as_ref());
             context.spawn(async move |context: Context| {
                 _ = timeout(HEAD_START, context.until(|session| !session.loading)).await;
                 match aside::ask(&*model, INSTRUCTIONS, prompt).await {
