@@ -79,6 +79,7 @@ describe("connecting", () => {
     ["an operation before the token", [subscribe("1", STATUS)], 4401],
     ["text that is not JSON", ["{"], 4400],
     ["a frame past the size limit", [init({ token: "x".repeat(70_000) })], 1009],
+    ["a frame so large that it is still being sent", ["x".repeat(16 << 20)], 1009],
     ["silence", [], 4408],
   ])("%s ends it with the protocol's code", async (_, sent, code) => {
     const { send, closed, frames } = await dial();
@@ -116,6 +117,14 @@ describe("connecting", () => {
     await drain();
     send(init({ token: (await world.newUser()).token }), { type: "pong", payload: {} });
     await expect.poll(() => count("ping")).toBeGreaterThan(1);
+  });
+
+  test("a pong has its ping's payload", async () => {
+    const { send, frames } = await dial();
+    const ping = (sent) => ({ type: "ping", payload: { sent } });
+    send(ping(1), init({ token: (await world.newUser()).token }), ping(2));
+    const pongs = () => frames.filter(({ type }) => type === "pong").map(({ payload }) => payload);
+    await expect.poll(pongs).toEqual([{ sent: 1 }, { sent: 2 }]);
   });
 
   test("when the token expires, graphql-ws asks for the next one and subscribes again", async () => {

@@ -180,9 +180,20 @@ describe("HTTP", () => {
   });
 
   test.each([
+    ["application/graphql-response+json,application/json;q=0.9", MODERN.accept],
+    ["application/json; charset=utf-8, Application/GraphQL-Response+JSON; charset=utf-8", MODERN.accept],
+    ["application/json, application/graphql-response+json;q=0.5", "application/json"],
+    ["*/*, application/graphql-response+json; q=0", "application/json"],
+  ])("a client that accepts %s gets %s", async (accept, type) => {
+    const { headers } = await post(await world.newUser(), "{ __typename }", {}, { accept });
+    expect(headers.get("content-type")).toBe(type);
+  });
+
+  test.each([
     ["text that is not JSON", "{", 400, "malformed"],
     ["no query", "{}", 400, "malformed"],
     ["variables that are no object", '{"query":"{ __typename }","variables":[]}', 400, "malformed"],
+    ["extensions that are no object", '{"query":"{ __typename }","extensions":[]}', 400, "malformed"],
     ["a list of operations", '[{"query":"{ __typename }"}]', 400, "malformed"],
     ["more than the limit", JSON.stringify({ query: " ".repeat(4 << 20) }), 413, "too_large"],
   ])("a body with %s is refused", async (_, body, status, code) => {

@@ -12,10 +12,7 @@ impl Server {
     pub(crate) fn read_json(&self, json: &[u8]) -> Result<Value, Refusal> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let parse = |json: &[u8]| parse_json(json, self.options.json_depth);
-        let parsed = match parse(json) {
-            Err(error) if error.to_string().contains("hex escape") => parse(&without_lone_surrogates(json)),
-            parsed => parsed,
-        };
+        let parsed = parse(json).or_else(|_| parse(&without_lone_surrogates(json)));
         parsed.map_err(|error| RefusalCode::Malformed.because(format!("the request is not valid JSON: {error}")))
     }
 }

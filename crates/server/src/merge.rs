@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use axum::body::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use throughline_core::{AgentEvent, ConversationId, Delta, Event, JsonObject, Refusal, Role, ToolCall};
 use throughline_runtime::{Published, ReplySoFar};
@@ -10,7 +11,7 @@ use throughline_runtime::{Published, ReplySoFar};
 use crate::fields;
 
 /// How a connection gets deltas.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Deltas {
     /// Only what is new.

@@ -9,7 +9,7 @@ use throughline_core::{AgentEvent, Problem};
 
 use crate::{
     commands::{COMMANDS, Command},
-    transport::{self, Exchange, Route},
+    transport::{self, Exchange, Parameter, Route},
 };
 
 pub(crate) static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());
@@ -34,13 +34,18 @@ fn document() -> Value {
         add(&command.method, format!("/v1{}", command.path), describe_command(command, &mut requests, &mut responses));
     }
     for route in transport::routes() {
-        add(&route.method, format!("/v1{}", route.path.replace("{*", "{")), describe_route(&route));
+        add(&route.method, format!("/v1{}", route.path.replace("{*", "{")), describe_route(&route, &mut requests));
     }
-    for (path, summary) in
-        [("/healthz", "The process is up"), ("/readyz", "It takes runs"), ("/openapi.json", "This document")]
-    {
-        let responses =
-            json!({ "200": { "description": "Yes" }, "503": { "description": "The server is shutting down" } });
+    let ok = json!({ "description": "OK" });
+    for (path, summary, responses) in [
+        ("/healthz", "The process is up", json!({ "200": ok })),
+        (
+            "/readyz",
+            "It takes runs",
+            json!({ "200": ok, "503": { "description": "It does not, and the text says why" } }),
+        ),
+        ("/openapi.json", "This document", json!({ "200": ok })),
+    ] {
         add(&Method::GET, path.into(), json!({ "summary": summary, "security": [], "responses": responses }));
     }
 
@@ -80,7 +85,7 @@ fn describe_command(command: &Command, requests: &mut SchemaGenerator, responses
     operation
 }
 
-fn describe_route(route: &Route) -> Value {
+fn describe_route(route: &Route, requests: &mut SchemaGenerator) -> Value {
     let body = |kind: &str, schema: Value| json!({ "description": "OK", "content": { kind: { "schema": schema } } });
     let (status, answer) = match route.exchange {
         Exchange::Socket => ("101", json!({ "description": "A WebSocket" })),
@@ -89,21 +94,36 @@ fn describe_route(route: &Route) -> Value {
         Exchange::Bytes => ("200", body("*/*", json!({}))),
         Exchange::Upload => ("201", body("application/json", json!({ "$ref": "#/components/schemas/Attachment" }))),
         Exchange::Json => ("200", body("application/json", json!({}))),
+        Exchange::GraphQl => ("200", graphql_response("The result, or a document's errors")),
     };
     let mut operation = operation(route.name, route.summary, status, answer);
-    if matches!(route.exchange, Exchange::StreamOrNothing) {
-        operation["responses"]["204"] = json!({ "description": "There is nothing to stream" });
-    }
-    operation["parameters"] =
-        route.query.iter().map(|name| query_parameter(name, json!({ "type": "string" }), *name == "name")).collect();
-    if matches!(route.exchange, Exchange::Upload) {
-        operation["requestBody"] = json!({ "required": true, "content": { "application/octet-stream": {} } });
+    let parameter = |one: &Parameter| query_parameter(one.name, (one.schema)(requests).to_value(), one.is_required);
+    operation["parameters"] = route.query.iter().map(parameter).collect();
+    match route.exchange {
+        Exchange::StreamOrNothing => {
+            operation["responses"]["204"] = json!({ "description": "There is nothing to stream" });
+        }
+        Exchange::Upload => {
+            operation["requestBody"] = json!({ "required": true, "content": { "application/octet-stream": {} } });
+        }
+        Exchange::GraphQl => {
+            let mut refusal = graphql_response("A refusal, as `errors` unless it is of the origin or the handshake");
+            refusal["content"]["application/problem+json"] =
+                json!({ "schema": { "$ref": "#/components/schemas/Problem" } });
+            ["4XX", "5XX"].into_iter().for_each(|status| operation["responses"][status] = refusal.clone());
+        }
+        _ => {}
     }
     if route.method == Method::POST {
         operation["requestBody"] =
             json!({ "required": true, "content": { "application/json": { "schema": { "type": "object" } } } });
     }
     operation
+}
+
+fn graphql_response(description: &str) -> Value {
+    let body = json!({ "schema": { "type": "object" } });
+    json!({ "description": description, "content": { "application/json": body, "application/graphql-response+json": body } })
 }
 
 fn operation(name: &str, summary: &str, status: &str, answer: Value) -> Value {

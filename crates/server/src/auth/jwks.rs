@@ -4,10 +4,10 @@ use std::{error::Error, time::Duration};
 
 use jsonwebtoken::{
     Algorithm, AlgorithmFamily, DecodingKey, Header,
-    jwk::{Jwk, PublicKeyUse},
+    jwk::{Jwk, KeyOperations, PublicKeyUse},
 };
 use parking_lot::RwLock;
-use reqwest::{Client, Response, Url};
+use reqwest::{Client, Url};
 use serde::Deserialize;
 use serde_json::Value;
 use throughline_core::{Refusal, RefusalCode};
@@ -65,8 +65,11 @@ impl Jwks {
         struct KeySet {
             keys: Vec<Value>,
         }
-        let response = self.client.get(self.url.clone()).send().await.and_then(Response::error_for_status);
-        let set: KeySet = response.map_err(failure)?.json().await.map_err(failure)?;
+        let response = self.client.get(self.url.clone()).send().await.map_err(failure)?;
+        if !response.status().is_success() {
+            return Err(AuthError::Jwks(format!("its address answers with HTTP {}", response.status())));
+        }
+        let set: KeySet = response.json().await.map_err(failure)?;
         // A set may hold kinds of key that mean nothing here.
         let keys = Vec::from_iter(set.keys.iter().filter_map(Key::parse));
         if keys.is_empty() { Err(AuthError::Jwks("it holds no public signing key".into())) } else { Ok(keys) }
@@ -98,8 +101,9 @@ impl Key {
         let jwk = Jwk::deserialize(json).ok()?;
         let key = DecodingKey::from_jwk(&jwk).ok()?;
         // A published secret would let anyone sign.
-        let signs =
-            key.family() != AlgorithmFamily::Hmac && jwk.common.public_key_use != Some(PublicKeyUse::Encryption);
+        let signs = key.family() != AlgorithmFamily::Hmac
+            && jwk.common.public_key_use != Some(PublicKeyUse::Encryption)
+            && jwk.common.key_operations.is_none_or(|operations| operations.contains(&KeyOperations::Verify));
         let algorithm = json.get("alg").map(Algorithm::deserialize).transpose().ok()?;
         signs.then_some(Self { id: jwk.common.key_id, algorithm, key })
     }

@@ -12,7 +12,7 @@ use throughline_runtime::NewAttachment;
 
 use super::{
     download::download,
-    http::{path_param, read_body},
+    request::{path_param, read_body},
 };
 use crate::{Identity, ProblemResponse, Server, fields};
 
@@ -36,7 +36,7 @@ pub(super) async fn get(
     identity: Identity,
     request: Request,
 ) -> Result<Response, ProblemResponse> {
-    let id = path_param(&mut request.into_parts().0, "attachmentId").await?.unwrap_or_default();
-    let (about, data) = server.runtime.attachment(&identity.caller, &id.into()).await?;
+    let id = path_param(&mut request.into_parts().0, "attachmentId").await?;
+    let (about, data) = server.runtime.attachment(&identity.caller, &id).await?;
     Ok(download(&about.name, about.media_type, data))
 }

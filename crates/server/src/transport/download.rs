@@ -6,11 +6,13 @@ use axum::{
     extract::{Request, State},
     response::{IntoResponse, Response},
 };
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use throughline_core::{FileContent, MediaType};
-use url::form_urlencoded::byte_serialize;
 
-use super::http::path_param;
+use super::request::path_param;
 use crate::{Identity, ProblemResponse, Server, fields};
+
+const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 pub(super) async fn file(
     State(server): State<Arc<Server>>,
@@ -20,7 +22,7 @@ pub(super) async fn file(
     let (mut request, _) = request.into_parts();
     let mut fields = fields::query(&request.uri);
     for name in ["conversationId", "path"] {
-        fields.insert(name.into(), path_param(&mut request, name).await?.into());
+        fields.insert(name.into(), path_param(&mut request, name).await?);
     }
     let id = fields::take(&mut fields, "conversationId")?;
     let FileContent { path, content } = server.runtime.file(&identity.caller, &id, fields::parse(fields)?).await?;
@@ -29,8 +31,7 @@ pub(super) async fn file(
 
 /// A user or a model made it, so whatever its name and its bytes, no browser may run it as this origin.
 pub(super) fn download(name: &str, media_type: MediaType, data: Vec<u8>) -> Response {
-    let name = String::from_iter(byte_serialize(name.as_bytes()));
-    let disposition = format!("attachment; filename*=UTF-8''{}", name.replace('+', "%20").replace('*', "%2A"));
+    let disposition = format!("attachment; filename*=UTF-8''{}", utf8_percent_encode(name, ESCAPED_IN_NAMES));
     let headers = [
         ("content-type", if media_type == MediaType::Text { "text/plain; charset=utf-8" } else { media_type.as_str() }),
         ("content-disposition", &disposition),

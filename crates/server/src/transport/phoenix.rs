@@ -8,7 +8,7 @@ use axum::{
         ws::{CloseFrame, Message, close_code},
     },
     http::{HeaderMap, Uri},
-    response::Response,
+    response::{Response, Result},
 };
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use parking_lot::Mutex;
@@ -19,7 +19,7 @@ use throughline_runtime::{Caller, Published};
 
 use super::socket::{self, Dialect, Upgrade};
 use crate::{
-    ProblemResponse, Server, fields,
+    Identity, ProblemResponse, Server, fields,
     live::Live,
     merge::{Deltas, Outgoing},
     problem::problem,
@@ -50,21 +50,26 @@ pub(super) async fn upgrade(
     headers: HeaderMap,
     uri: Uri,
     upgrade: Upgrade,
-) -> Result<Response, ProblemResponse> {
-    let mut params = fields::query(&uri);
-    // Despite the prefix, the client encodes `authToken` with the standard alphabet.
-    let auth_token = socket::offered(&headers, "base64url.bearer.phx.")
-        .and_then(|encoded| String::from_utf8(BASE64_STANDARD_NO_PAD.decode(encoded).ok()?).ok());
-    let token = auth_token.or(fields::take(&mut params, "token")?);
-    let identity = server.identify(&headers, token.as_deref()).await?;
-    if !fields::take::<Option<String>>(&mut params, "vsn")?.is_some_and(|version| version.starts_with("2.")) {
-        return Err(RefusalCode::InvalidValue.because("`vsn` must be 2.0.0").into());
-    }
-    let deltas = Deltas::asked_for(&mut params)?.unwrap_or_default();
-    let (upgrade, live) = (socket::accept(&server, upgrade, "phoenix")?, Live::open(&server, &identity).await?);
+) -> Result<Response> {
+    let (identity, deltas) = read_params(&server, &headers, &uri).await.map_err(ProblemResponse)?;
+    let upgrade = socket::accept(&server, upgrade, "phoenix")?;
+    let live = Live::open(&server, &identity).await.map_err(ProblemResponse)?;
     let topic = format!("agent_user:{}", identity.caller.user);
     let channels = Channels { server, caller: identity.caller, topic, deltas, joined: Mutex::default() };
     Ok(upgrade.on_upgrade(|socket| socket::serve(socket, live, channels)))
+}
+
+async fn read_params(server: &Server, headers: &HeaderMap, uri: &Uri) -> Result<(Identity, Deltas), Refusal> {
+    let mut params = fields::query(uri);
+    // Despite the prefix, the client encodes `authToken` with the standard alphabet.
+    let auth_token = socket::offered(headers, "base64url.bearer.phx.")
+        .and_then(|encoded| String::from_utf8(BASE64_STANDARD_NO_PAD.decode(encoded).ok()?).ok());
+    let token = auth_token.or(fields::take(&mut params, "token")?);
+    let identity = server.identify(headers, token.as_deref()).await?;
+    if !fields::take::<Option<String>>(&mut params, "vsn")?.is_some_and(|version| version.starts_with("2.")) {
+        return Err(RefusalCode::InvalidValue.because("`vsn` must be 2.0.0"));
+    }
+    Ok((identity, Deltas::asked_for(&mut params)?.unwrap_or_default()))
 }
 
 impl Dialect for Channels {
@@ -96,7 +101,10 @@ impl Dialect for Channels {
         let outcome = match event.as_str() {
             "heartbeat" if topic == "phoenix" => Ok(nothing()),
             "phx_join" if topic != self.topic => Err(failure("unauthorized", self.not_your_topic())),
-            "phx_join" => self.join(&join_ref, payload).map(|earlier| (closed = earlier, nothing()).1).map_err(refused),
+            "phx_join" => self.join(&join_ref, payload).map_err(refused).map(|earlier| {
+                closed = earlier.filter(|earlier| earlier.join_ref != join_ref);
+                nothing()
+            }),
             "phx_leave" => {
                 closed = self.joined.lock().take_if(|_| is_joined);
                 Ok(nothing())
@@ -109,16 +117,14 @@ impl Dialect for Channels {
             r#"[{join_ref},{push_ref},{},"phx_reply",{{"status":"{status}","response":{response}}}]"#,
             json!(topic)
         );
-        let closing = closed.filter(|old| event == "phx_leave" || old.join_ref != join_ref);
-        Ok([Message::text(reply)]
-            .into_iter()
-            .chain(closing.map(|old| self.tell(&old, "phx_close", json!({}))))
-            .collect())
+        let closing = closed.map(|old| self.tell(&old, "phx_close", json!({})));
+        Ok([Message::text(reply)].into_iter().chain(closing).collect())
     }
 
-    fn last_words(&self, closing: &CloseFrame) -> Option<Message> {
+    fn farewell(&self, closing: CloseFrame) -> Vec<Message> {
         let reason = json!({ "reason": closing.reason.as_str() });
-        self.joined.lock().as_ref().map(|join| self.tell(join, "phx_error", reason))
+        let error = self.joined.lock().as_ref().map(|join| self.tell(join, "phx_error", reason));
+        error.into_iter().chain([Message::Close(Some(closing))]).collect()
     }
 }
 

@@ -5,6 +5,7 @@ use std::{future::poll_fn, sync::Arc, time::Duration};
 use axum::{
     extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code, rejection::WebSocketUpgradeRejection},
     http::{HeaderMap, header},
+    response::{IntoResponse, Response},
 };
 use futures_util::{
     SinkExt, StreamExt,
@@ -12,18 +13,28 @@ use futures_util::{
 };
 use throughline_core::{Refusal, RefusalCode};
 use throughline_runtime::{Closed, Published};
-use tokio::{select, sync::mpsc, time::timeout};
+use tokio::{
+    select,
+    sync::mpsc,
+    time::{sleep, timeout},
+};
 
 use crate::{
-    Server,
+    ProblemResponse, Server,
     live::{Live, Signal},
 };
 
 /// Most sockets only listen, and the default would cost each of them 128 KiB.
 const READ_BUFFER_BYTES: usize = 1024;
 /// A client that takes none of a batch for this long is gone.
-pub(super) const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+/// The rest of an oversized message cannot be read, so hanging up resets the connection. A client that is still sending
+/// needs this long to read the close frame first, or it takes the end for a network fault and sends the message again.
+const RESET_DELAY: Duration = Duration::from_secs(1);
+
+pub(super) const TOKEN_EXPIRED: u16 = 4401;
+pub(super) const SLOW_READER: u16 = 4408;
 
 pub(super) type Upgrade = Result<WebSocketUpgrade, WebSocketUpgradeRejection>;
 
@@ -36,9 +47,19 @@ pub(super) trait Dialect: Sync {
     /// Answers one of the client's messages, or ends the connection. Messages are taken one at a time.
     fn answer(&self, request: &[u8]) -> impl Future<Output = Result<Vec<Message>, CloseFrame>> + Send;
 
-    /// What is said before the server closes the socket.
-    fn last_words(&self, _closing: &CloseFrame) -> Option<Message> {
-        None
+    /// The last messages of a socket that the server closes, of which the very last is a close frame.
+    fn farewell(&self, closing: CloseFrame) -> Vec<Message> {
+        vec![Message::Close(Some(closing))]
+    }
+}
+
+/// The request does not open a WebSocket of the one version that there is.
+pub(super) struct BadHandshake(WebSocketUpgradeRejection);
+
+impl IntoResponse for BadHandshake {
+    fn into_response(self) -> Response {
+        let problem = ProblemResponse(RefusalCode::Malformed.because(self.0.body_text()));
+        ([(header::SEC_WEBSOCKET_VERSION, "13")], problem).into_response()
     }
 }
 
@@ -47,9 +68,8 @@ pub(super) fn accept(
     server: &Server,
     upgrade: Upgrade,
     subprotocol: &'static str,
-) -> Result<WebSocketUpgrade, Refusal> {
-    let upgrade = upgrade.map_err(|rejection| RefusalCode::Malformed.because(rejection.body_text()))?;
-    let limit = server.options.request_body;
+) -> Result<WebSocketUpgrade, BadHandshake> {
+    let (upgrade, limit) = (upgrade.map_err(BadHandshake)?, server.options.request_body);
     Ok(upgrade
         .protocols([subprotocol])
         .read_buffer_size(READ_BUFFER_BYTES)
@@ -73,7 +93,7 @@ pub(super) async fn serve(socket: WebSocket, mut live: Live, dialect: impl Diale
         ending = read(&mut stream, answers, &dialect) => ending,
     };
     if let (Some(frame), Ok(socket)) = (ending, sink.reunite(stream)) {
-        Box::pin(close(socket, dialect.last_words(&frame), frame)).await;
+        Box::pin(hang_up(socket, dialect.farewell(frame))).await;
     }
 }
 
@@ -91,8 +111,8 @@ async fn write(
             signal = poll_fn(|context| live.poll_signal(context)) => match signal {
                 Signal::Events(batch) => dialect.events(batch),
                 Signal::Heartbeat(interval) => vec![dialect.heartbeat(interval)],
-                Signal::Expired => return Some(refused(RefusalCode::Unauthorized.because("the token has expired"))),
-                Signal::Closed(closed @ Closed::Overflowed) => return Some(frame(4408, &closed.to_string())),
+                Signal::Expired => return Some(frame(TOKEN_EXPIRED, "the token has expired")),
+                Signal::Closed(closed @ Closed::Overflowed) => return Some(frame(SLOW_READER, &closed.to_string())),
                 Signal::Closed(closed @ Closed::ShutDown) => return Some(frame(close_code::AWAY, &closed.to_string())),
                 Signal::Closed(closed @ Closed::Missed) => return Some(frame(close_code::RESTART, &closed.to_string())),
             },
@@ -125,16 +145,25 @@ async fn read(
 pub(super) fn broken(error: axum::Error) -> Option<CloseFrame> {
     Some(match *error.into_inner().downcast().ok()? {
         tungstenite::Error::Capacity(_) => frame(close_code::SIZE, "the message is over the size limit"),
+        tungstenite::Error::Utf8(_) => frame(close_code::INVALID, "the text is not UTF-8"),
         _ => frame(close_code::PROTOCOL, "the frame breaks the WebSocket protocol"),
     })
 }
 
+/// Closes a socket that is not being [served](serve).
+pub(super) async fn close(socket: WebSocket, frame: CloseFrame) {
+    hang_up(socket, vec![Message::Close(Some(frame))]).await;
+}
+
 /// Waits for the client's own close, since hanging up on unread data can destroy the frame.
-pub(super) async fn close(mut socket: WebSocket, last_words: Option<Message>, frame: CloseFrame) {
+async fn hang_up(mut socket: WebSocket, farewell: Vec<Message>) {
+    let has_unread = matches!(farewell.last(), Some(Message::Close(Some(frame))) if frame.code == close_code::SIZE);
     let closing = async {
-        let messages = last_words.into_iter().chain([Message::Close(Some(frame))]);
-        _ = socket.send_all(&mut stream::iter(messages).map(Ok)).await;
+        _ = socket.send_all(&mut stream::iter(farewell).map(Ok)).await;
         while let Some(Ok(_)) = socket.recv().await {}
+        if has_unread {
+            sleep(RESET_DELAY).await;
+        }
     };
     _ = timeout(CLOSE_TIMEOUT, closing).await;
 }

@@ -8,7 +8,7 @@ use axum::{
         ws::{CloseFrame, Message},
     },
     http::{HeaderMap, Uri},
-    response::Response,
+    response::{Response, Result},
 };
 use serde_json::{Value, json};
 use throughline_core::Refusal;
@@ -28,7 +28,7 @@ pub(super) async fn upgrade(
     headers: HeaderMap,
     uri: Uri,
     upgrade: Upgrade,
-) -> Result<Response, ProblemResponse> {
+) -> Result<Response> {
     let upgrade = socket::accept(&server, upgrade, "throughline");
     let opened = async {
         let identity = server.identify(&headers, socket::offered(&headers, "bearer.")).await?;
@@ -41,9 +41,9 @@ pub(super) async fn upgrade(
         }
         // A browser cannot read the status of a failed handshake, but it can read a close frame.
         (Err(refusal), Ok(upgrade)) if upgrade.selected_protocol().is_some() => {
-            Ok(upgrade.on_upgrade(|socket| socket::close(socket, None, socket::refused(refusal))))
+            Ok(upgrade.on_upgrade(|socket| socket::close(socket, socket::refused(refusal))))
         }
-        (Err(refusal), _) => Err(refusal.into()),
+        (Err(refusal), _) => Err(ProblemResponse(refusal).into()),
     }
 }
 

@@ -73,6 +73,31 @@ async fn an_application_mounts_the_router_with_its_own_sessions_and_picks_the_ag
 }
 
 #[tokio::test]
+async fn a_historys_file_urls_lead_through_the_prefix_and_can_be_sent_back() {
+    let runtime =
+        Runtime::builder(SqliteStore::in_memory()).agent(DEFAULT_AGENT, saying("seen")).start().await.unwrap();
+    // The application's own parameter has the name of one of the server's.
+    let url = host(Router::new().nest("/rooms/{conversationId}", Server::new(runtime, Sessions).into_router())).await;
+    let api = Api::new(url.trim_start_matches("http://"), String::new());
+    let request = |method, path: &str| api.anonymous(method, path).header("cookie", "session=ada");
+    let post = async |route: &str, body: Value| {
+        Reply::of(request(Method::POST, &format!("/rooms/a%20b/v1/{route}")).json(&body)).await.ok()
+    };
+    let message = json!({ "id": "1", "role": "user", "parts": [{ "type": "file", "url": "data:,notes" }] });
+    post("ai-sdk/chat", json!({ "id": "a", "message": message })).await;
+    let history = Reply::of(request(Method::GET, "/rooms/a%20b/v1/ai-sdk/chat/a/messages")).await.ok();
+    let file = history["messages"][0]["parts"][0]["url"].as_str().unwrap();
+    assert!(file.starts_with("/rooms/a%20b/v1/attachments/"), "{file}");
+    assert_eq!(Reply::of(request(Method::GET, file)).await.ok(), "notes");
+
+    let part = json!({ "type": "document", "source": { "type": "url", "value": file } });
+    let input =
+        json!({ "threadId": "b", "runId": "r", "messages": [{ "id": "1", "role": "user", "content": [part] }] });
+    assert_contains(post("ag-ui", input).await.as_str().unwrap(), &format!(r#""value":"{file}""#));
+    assert_eq!(post("messages", json!({ "conversationId": "c", "content": "hi" })).await["conversationId"], "c");
+}
+
+#[tokio::test]
 async fn the_manual_clock_sets_times_and_passes_deadlines() {
     let model = ScriptedModel::new(|request| match request.turns.len() {
         1 => Script::new().call("locate", json!({})),

@@ -7,7 +7,7 @@ use aws_lc_rs::{
     rsa::{KeyPair, KeySize},
     signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair},
 };
-use axum::{Json, Router, http::StatusCode};
+use axum::{Json, Router, http::StatusCode, response::Redirect};
 use jsonwebtoken::{Algorithm, EncodingKey, Header, jwk::Jwk};
 
 use crate::support::*;
@@ -91,6 +91,29 @@ async fn only_tokens_with_a_published_key_and_the_right_issuer_and_audience_pass
     ] {
         assert_contains(&api.with_token(token).get("/me").await.refused(401, "unauthorized"), fault);
     }
+}
+
+#[tokio::test]
+async fn a_key_that_is_published_for_another_purpose_verifies_nothing() {
+    let (api, published, _server) = start().await;
+    let purposes = [("key_ops", json!(["verify"])), ("key_ops", json!(["encrypt"])), ("use", json!("enc"))];
+    let signers = ["0", "1", "2"].map(|id| Signer::new(id, Algorithm::ES256));
+    let keys = signers.iter().zip(purposes).map(|(signer, (field, purpose))| {
+        let mut key = signer.published();
+        key[field] = purpose;
+        key
+    });
+    published.lock().unwrap().keys = Some(keys.collect());
+    for (signer, status) in signers.iter().zip([200, 401, 401]) {
+        assert_eq!(api.with_token(signer.token()).get("/me").await.status, status);
+    }
+}
+
+#[tokio::test]
+async fn an_address_that_redirects_is_named_as_the_fault() {
+    let url = host(Router::new().fallback(async || Redirect::permanent("/keys"))).await;
+    let fault = JwtAuth::jwks(&url, "idp", "chat").unwrap().check().await.unwrap_err();
+    assert_contains(&fault.to_string(), "HTTP 308");
 }
 
 #[tokio::test]

@@ -56,3 +56,24 @@ async fn requests_answers_refusals_and_events_fit_their_schemas() {
     assert_eq!((&send["required"], &send["additionalProperties"]), (&json!(["content"]), &json!(false)));
     assert!(document["paths"]["/v1/events"]["get"]["responses"]["200"]["content"]["text/event-stream"].is_object());
 }
+
+#[tokio::test]
+async fn the_other_transports_queries_and_refusals_are_described_as_they_are() {
+    let scene = Scene::new("").await;
+    let document = &Reply::of(scene.api.anonymous(Method::GET, "/openapi.json")).await.ok();
+    let operation = |path: &str| &document["paths"][format!("/v1{path}")]["get"];
+    for (path, name, good, bad) in [
+        ("/events", "deltas", json!("merged"), json!("whole")),
+        ("/ai-sdk/chat/{conversationId}/stream", "replay", json!("always"), json!("never")),
+        ("/ai-sdk/chat/{conversationId}/messages", "limit", json!(5), json!("many")),
+        ("/conversations/{conversationId}/files/{path}", "shared", json!(true), json!("yes")),
+    ] {
+        let parameter = operation(path)["parameters"].as_array().unwrap().iter().find(|one| one["name"] == name);
+        let schema = Schema::new(&json!({ "properties": { name: parameter.unwrap()["schema"] } })).unwrap();
+        let fits = |value| schema.check(json!({ name: value }).as_object().unwrap()).is_ok();
+        assert_eq!((fits(good), fits(bad)), (true, false), "{name}");
+    }
+    let refused = scene.api.get("/graphql").await;
+    let kind = refused.headers["content-type"].to_str().unwrap();
+    assert_fits(document, &operation("/graphql")["responses"]["4XX"]["content"][kind]["schema"], &refused.body);
+}

@@ -1,7 +1,14 @@
 //! Commands over the WebSocket. The other modules cover its events.
 
 use futures_util::{SinkExt, StreamExt};
-use tokio_tungstenite::tungstenite::Message as Frame;
+use reqwest::Method;
+use tokio_tungstenite::tungstenite::{
+    Message as Frame,
+    protocol::frame::{
+        self,
+        coding::{Data, OpCode},
+    },
+};
 
 use crate::{auth::conversation_routes, support::*};
 
@@ -61,4 +68,22 @@ async fn a_bad_frame_gets_a_problem_and_only_an_oversized_one_closes_the_socket(
     }
     socket.send(Frame::text("x".repeat(1001))).await.unwrap();
     assert_eq!(close_code(socket).await, 1009);
+}
+
+#[tokio::test]
+async fn frames_and_handshakes_that_break_the_standard_get_its_answers() {
+    let scene = Scene::new("").await;
+    for (kind, code) in [(Data::Text, 1007), (Data::Reserved(3), 1002)] {
+        let socket = &mut browser_socket(&scene.api).await;
+        socket.send(Frame::Frame(frame::Frame::message(vec![0xff], OpCode::Data(kind), true))).await.unwrap();
+        assert_eq!(close_code(socket).await, code);
+    }
+    for path in ["/ws", "/graphql", "/socket/websocket?vsn=2.0.0"] {
+        let request =
+            scene.api.request(Method::GET, path).header("connection", "upgrade").header("upgrade", "websocket");
+        let request = request.header("sec-websocket-key", "AAAAAAAAAAAAAAAAAAAAAA==");
+        let reply = Reply::of(request.header("sec-websocket-version", "8")).await;
+        assert_eq!(reply.headers["sec-websocket-version"], "13");
+        reply.refused(400, "malformed");
+    }
 }

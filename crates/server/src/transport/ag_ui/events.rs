@@ -9,7 +9,7 @@ use super::{
     interrupts::interrupt,
     messages::{Snapshots, reasoning_id},
 };
-use crate::transport::turn::{Chunk, Ending, Protocol, Update, Wait, Words};
+use crate::transport::turn::{Chunk, Ending, FileUrls, Protocol, Update, Wait, Words};
 
 pub(super) struct Events {
     thread_id: ConversationId,
@@ -31,9 +31,9 @@ struct Content<'a> {
 }
 
 impl Events {
-    pub(super) fn new(RunInput { thread_id, run_id, messages, state, .. }: RunInput) -> Self {
+    pub(super) fn new(RunInput { thread_id, run_id, messages, state, .. }: RunInput, urls: FileUrls) -> Self {
         let state = state.unwrap_or_else(|| json!({}));
-        Self { thread_id, run_id, state, has_todos: false, snapshots: Snapshots::new(messages) }
+        Self { thread_id, run_id, state, has_todos: false, snapshots: Snapshots::new(messages, urls) }
     }
 
     fn end(&self, ending: Ending<'_>) -> Value {

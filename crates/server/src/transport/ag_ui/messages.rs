@@ -6,19 +6,20 @@ use serde_json::{Value, json};
 use throughline_core::{Attachment, Message, MessageId, Role};
 
 use super::input::InputMessage;
-use crate::transport::turn::{Chunk, client_metadata, shown_id, start_of_page, url_of};
+use crate::transport::turn::{Chunk, FileUrls, client_metadata, shown_id, start_of_page};
 
 /// What the client has that a snapshot cannot simply replace.
 pub(super) struct Snapshots {
     /// The ids that it came with, in its order, until the first snapshot.
     order: Vec<String>,
     reasoning: HashSet<String>,
+    urls: FileUrls,
 }
 
 impl Snapshots {
-    pub(super) fn new(held: Vec<InputMessage>) -> Self {
+    pub(super) fn new(held: Vec<InputMessage>, urls: FileUrls) -> Self {
         let reasoning = held.iter().filter(|message| message.role == "reasoning").map(|message| message.id.clone());
-        Self { reasoning: reasoning.collect(), order: held.into_iter().map(|message| message.id).collect() }
+        Self { reasoning: reasoning.collect(), order: held.into_iter().map(|message| message.id).collect(), urls }
     }
 
     pub(super) fn note_reasoning(&mut self, reply: &MessageId) {
@@ -28,7 +29,7 @@ impl Snapshots {
     /// Leaves the client with these messages, in this order.
     pub(super) fn write(&mut self, messages: &[Arc<Message>], chunk: &mut Chunk) {
         let page = &messages[start_of_page(messages, usize::MAX).unwrap_or(0)..];
-        let mut shown: Vec<Value> = page.iter().flat_map(|message| convert(message)).collect();
+        let mut shown: Vec<Value> = page.iter().flat_map(|message| convert(message, &self.urls)).collect();
         let has_reasoning = shown.iter().any(|message| message["role"] == "reasoning");
         let ids = || shown.iter().filter_map(|message| message["id"].as_str());
         let known: HashSet<&str> = ids().collect();
@@ -60,20 +61,21 @@ fn reasoning(id: &str, content: &str) -> Value {
     json!({ "id": id, "role": "reasoning", "content": content })
 }
 
-fn file_part(file: &Attachment) -> Value {
+fn file_part(file: &Attachment, urls: &FileUrls) -> Value {
     json!({
         "type": if file.media_type.is_image() { "image" } else { "document" },
-        "source": { "type": "url", "value": url_of(file), "mimeType": file.media_type },
+        "source": { "type": "url", "value": urls.of(file), "mimeType": file.media_type },
         "metadata": { "filename": file.name },
     })
 }
 
 /// The messages that the events for this one would have built.
-fn convert(message: &Message) -> impl Iterator<Item = Value> {
+fn convert(message: &Message, urls: &FileUrls) -> impl Iterator<Item = Value> {
     let mut shown = json!({ "id": shown_id(message), "role": message.role });
     if !message.attached().is_empty() {
         let text = (!message.content.is_empty()).then(|| json!({ "type": "text", "text": message.content }));
-        shown["content"] = text.into_iter().chain(message.attached().iter().map(file_part)).collect();
+        shown["content"] =
+            text.into_iter().chain(message.attached().iter().map(|file| file_part(file, urls))).collect();
     } else if !message.content.is_empty() || message.role != Role::Assistant {
         shown["content"] = json!(message.content);
     }

@@ -12,14 +12,15 @@ use throughline_core::{MessageId, Refusal, RefusalCode};
 
 use self::{events::Events, input::RunInput};
 use super::{
-    http::json_body,
-    turn::{Place, Sent, Thread, follow, start_of_page},
+    request::json_body,
+    turn::{FileUrls, Place, Sent, Thread, follow, start_of_page},
 };
 use crate::{Identity, ProblemResponse, Server, fields};
 
 pub(super) async fn run(
     State(server): State<Arc<Server>>,
     identity: Identity,
+    urls: FileUrls,
     body: Body,
 ) -> Result<Response, ProblemResponse> {
     let mut input: RunInput = fields::parse(json_body(&server, body).await?)?;
@@ -27,7 +28,7 @@ pub(super) async fn run(
     let place = take_input(&mut thread, &mut input).await?;
     // A client drops each message that a snapshot lacks.
     thread.load_until(|thread| start_of_page(&thread.session.messages, usize::MAX).is_some()).await?;
-    Ok(follow(thread, live, place, Events::new(input)))
+    Ok(follow(thread, live, place, Events::new(input, urls)))
 }
 
 /// Carries out what is new in the input, and says where the client's run picks up.

@@ -3,20 +3,14 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use throughline_core::{CallStatus, ListMessages, Message, Prompts, Refusal, RefusalCode, Role, ToolCall};
+use throughline_core::{CallStatus, ListMessages, Message, Prompts, Refusal, RefusalCode, Role, ToolCall, page_size};
 
 use super::parts;
-use crate::transport::turn::{Thread, Wait, client_metadata, delegated, shown_id, start_of_page, url_of};
-
-const DEFAULT_LIMIT: u64 = 50;
-const LARGEST_LIMIT: u64 = 500;
+use crate::transport::turn::{FileUrls, Thread, Wait, client_metadata, delegated, shown_id, start_of_page};
 
 /// A page holds whole turns, since the replies of a turn are one message.
-pub(super) async fn page(mut thread: Thread, query: ListMessages) -> Result<Value, Refusal> {
-    let turns = match query.limit.unwrap_or(DEFAULT_LIMIT) {
-        0 => return Err(RefusalCode::InvalidValue.because("`limit` must be at least 1")),
-        limit => limit.min(LARGEST_LIMIT).div_ceil(2) as usize,
-    };
+pub(super) async fn page(mut thread: Thread, query: ListMessages, urls: &FileUrls) -> Result<Value, Refusal> {
+    let turns = page_size(query.limit)?.div_ceil(2);
     if !thread.exists() {
         return Err(RefusalCode::UnknownConversation.because("there is no such conversation"));
     }
@@ -29,7 +23,7 @@ pub(super) async fn page(mut thread: Thread, query: ListMessages) -> Result<Valu
     let start = start_of_page(&session.messages, turns).unwrap_or(0);
     let mut messages = Vec::new();
     for turn in session.messages[start..].chunk_by(|_, next| next.role != Role::User) {
-        messages.push(user_message(&turn[0]));
+        messages.push(user_message(&turn[0], urls));
         if turn.len() > 1 {
             let parts = turn[1..]
                 .chunk_by(|_, next| next.role == Role::Tool)
@@ -38,13 +32,13 @@ pub(super) async fn page(mut thread: Thread, query: ListMessages) -> Result<Valu
             messages.push(json!({ "id": parts::reply_id(&turn[0].id), "role": "assistant", "parts": parts }));
         }
     }
-    let queued = Value::from_iter(session.queued.iter().map(|queued| user_message(&queued.message)));
+    let queued = Value::from_iter(session.queued.iter().map(|queued| user_message(&queued.message, urls)));
     Ok(json!({ "messages": messages, "hasMore": start > 0 || session.has_more, "queued": queued }))
 }
 
-fn user_message(message: &Message) -> Value {
+fn user_message(message: &Message, urls: &FileUrls) -> Value {
     let file =
-        |file| json!({ "type": "file", "url": url_of(file), "mediaType": file.media_type, "filename": file.name });
+        |file| json!({ "type": "file", "url": urls.of(file), "mediaType": file.media_type, "filename": file.name });
     let text = (!message.content.is_empty()).then(|| json!({ "type": "text", "text": message.content }));
     let parts = Value::from_iter(message.attached().iter().map(file).chain(text));
     let mut shown = json!({ "id": shown_id(message), "role": "user", "parts": parts });

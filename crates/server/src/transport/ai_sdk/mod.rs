@@ -16,8 +16,9 @@ use axum::{
     http::{HeaderValue, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
-use throughline_core::{ConversationId, ListMessages, MessageId, Refusal, RefusalCode, Role};
+use throughline_core::{ListMessages, MessageId, Refusal, RefusalCode, Role};
 
 use self::{
     chunks::Chunks,
@@ -25,15 +26,15 @@ use self::{
     request::{ChatRequest, Trigger, UiMessage},
 };
 use super::{
-    http::{conversation_in_path, json_body},
-    turn::{Place, Sent, Thread, follow},
+    request::{json_body, path_param},
+    turn::{FileUrls, Place, Sent, Thread, follow},
 };
 use crate::{Identity, ProblemResponse, Server, fields, live::Live};
 
 /// When the stream route has something to give.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Replay {
+pub(super) enum Replay {
     /// Also once the run has ended, for a client that may have missed its end.
     Always,
 }
@@ -81,7 +82,8 @@ pub(super) async fn resume(
     mut request: Parts,
 ) -> Result<Response, ProblemResponse> {
     let replay: Option<Replay> = fields::take(&mut fields::query(&request.uri), "replay")?;
-    let (mut thread, live) = Thread::watch(&server, &identity, "id", chat_id(&mut request).await?).await?;
+    let id = path_param(&mut request, "conversationId").await?;
+    let (mut thread, live) = Thread::watch(&server, &identity, "id", id).await?;
     if (thread.has_run() || replay.is_some())
         && let Some(turn) = thread.latest_turn().await?
     {
@@ -93,11 +95,12 @@ pub(super) async fn resume(
 pub(super) async fn messages(
     State(server): State<Arc<Server>>,
     identity: Identity,
+    urls: FileUrls,
     mut request: Parts,
 ) -> Result<Response, ProblemResponse> {
     let query: ListMessages = fields::parse(fields::query(&request.uri))?;
-    let thread = Thread::read(&server, &identity, chat_id(&mut request).await?).await?;
-    Ok(([(header::CACHE_CONTROL, "no-store")], Json(history::page(thread, query).await?)).into_response())
+    let thread = Thread::read(&server, &identity, path_param(&mut request, "conversationId").await?).await?;
+    Ok(([(header::CACHE_CONTROL, "no-store")], Json(history::page(thread, query, &urls).await?)).into_response())
 }
 
 /// Takes the responses in an assistant's message, and goes on with that message from where the client has it.
@@ -123,8 +126,4 @@ fn stream(thread: Thread, live: Live, chunks: Chunks, turn: MessageId, after: Op
     let mut response = follow(thread, live, Place { turn: Some(turn), after }, chunks);
     response.headers_mut().insert("x-vercel-ai-ui-message-stream", HeaderValue::from_static("v1"));
     response
-}
-
-async fn chat_id(request: &mut Parts) -> Result<ConversationId, Refusal> {
-    conversation_in_path(request).await?.ok_or_else(|| RefusalCode::NotFound.because("there is no such route"))
 }

@@ -8,6 +8,7 @@ use axum::{
     http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
     response::{IntoResponse, Response},
 };
+use mime::Mime;
 use serde_json::{Value, json};
 use throughline_core::{JsonObject, Refusal, RefusalCode};
 
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::{
     ProblemResponse, Server, fields,
-    transport::{http::json_body, socket::Upgrade},
+    transport::{request::json_body, socket::Upgrade},
 };
 
 const GRAPHQL_RESPONSE: &str = "application/graphql-response+json";
@@ -33,12 +34,14 @@ pub(crate) async fn get(
     upgrade: Upgrade,
 ) -> Response {
     if headers.get(header::UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-        return websocket::upgrade(server, lobby, headers, upgrade).map_err(ProblemResponse).into_response();
+        return websocket::upgrade(server, lobby, headers, upgrade).into_response();
     }
     let read = async {
         let mut fields = fields::query(&uri);
-        if let Some(Value::String(variables)) = fields.remove("variables") {
-            fields.insert("variables".into(), server.read_json(variables.as_bytes())?);
+        for name in ["variables", "extensions"] {
+            if let Some(Value::String(json)) = fields.remove(name) {
+                fields.insert(name.into(), server.read_json(json.as_bytes())?);
+            }
         }
         Ok(fields)
     };
@@ -56,8 +59,7 @@ async fn respond(
     method: Method,
     read: impl Future<Output = Result<JsonObject, Refusal>>,
 ) -> Response {
-    let mut accepted = headers.get_all(header::ACCEPT).iter().filter_map(|line| line.to_str().ok());
-    let reads_any_status = accepted.any(|line| line.contains(GRAPHQL_RESPONSE));
+    let reads_any_status = prefers_graphql_response(headers);
     let answer = async {
         let caller = server.identify(headers, None).await?.caller;
         let errors = match Request::read(read.await?)?.prepare(&server.options).await {
@@ -82,6 +84,17 @@ async fn respond(
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+/// A client must name the newer type to get it, and give plain JSON no more weight.
+fn prefers_graphql_response(headers: &HeaderMap) -> bool {
+    let lines = headers.get_all(header::ACCEPT).iter().filter_map(|line| line.to_str().ok());
+    let accepted = Vec::from_iter(lines.flat_map(|line| line.split(',')).flat_map(|kind| kind.trim().parse::<Mime>()));
+    let weight = |wanted: &str| match accepted.iter().find(|kind| kind.essence_str() == wanted) {
+        Some(kind) => kind.get_param("q").and_then(|weight| weight.as_str().parse().ok()).unwrap_or(1.0),
+        None => 0.0_f32,
+    };
+    weight(GRAPHQL_RESPONSE) > 0.0 && weight(GRAPHQL_RESPONSE) >= weight("application/json")
 }
 
 /// The status and the headers of any other route's refusal, with GraphQL's body.

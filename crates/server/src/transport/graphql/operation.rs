@@ -29,6 +29,9 @@ pub(super) struct Request {
     query: String,
     operation_name: Option<String>,
     variables: Option<Variables>,
+    /// None is supported, so only the type counts.
+    #[serde(rename = "extensions")]
+    _extensions: Option<JsonObject>,
 }
 
 pub(super) enum Operation {

@@ -30,7 +30,7 @@ use super::{
 use crate::{
     Server, fields,
     live::Live,
-    transport::socket::{self, Dialect, Upgrade, frame},
+    transport::socket::{self, BadHandshake, Dialect, Upgrade, frame},
 };
 
 const BAD_REQUEST: u16 = 4400;
@@ -43,13 +43,12 @@ const REPEATED_INIT: u16 = 4429;
 
 /// An id is repeated in each of its events.
 const MAX_ID_BYTES: usize = 256;
-const PONG: &str = r#"{"type":"pong"}"#;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Incoming {
     ConnectionInit { payload: Option<JsonObject> },
-    Ping,
+    Ping { payload: Option<JsonObject> },
     Pong,
     Subscribe { id: String, payload: JsonObject },
     Complete { id: String },
@@ -68,7 +67,7 @@ pub(super) fn upgrade(
     lobby: Lobby,
     headers: HeaderMap,
     upgrade: Upgrade,
-) -> Result<Response, Refusal> {
+) -> Result<Response, BadHandshake> {
     Ok(socket::accept(&server, upgrade, "graphql-transport-ws")?.on_upgrade(async move |socket| {
         let admission = Box::pin(lobby.hold(server.options.graphql_waiting, admit(&server, socket, headers)));
         if let Some((socket, live, caller)) = admission.await.flatten() {
@@ -94,7 +93,7 @@ async fn admit(server: &Server, mut socket: WebSocket, headers: HeaderMap) -> Op
     match opened.await {
         Ok((live, caller)) => Some((socket, live, caller)),
         Err(closing) => {
-            socket::close(socket, None, closing?).await;
+            socket::close(socket, closing?).await;
             None
         }
     }
@@ -107,7 +106,7 @@ async fn connection_params(server: &Server, socket: &mut WebSocket) -> Result<Js
             match read(server, &message.into_data())? {
                 Incoming::ConnectionInit { payload } => return Ok(payload.unwrap_or_default()),
                 Incoming::Subscribe { .. } => return Err(Some(frame(NOT_ACKNOWLEDGED, "Unauthorized"))),
-                Incoming::Ping => socket.send(Message::text(PONG)).await.or(Err(None))?,
+                Incoming::Ping { payload } => socket.send(pong(payload)).await.or(Err(None))?,
                 Incoming::Pong | Incoming::Complete { .. } => {}
             }
         }
@@ -131,7 +130,7 @@ impl Dialect for Operations {
     async fn answer(&self, request: &[u8]) -> Result<Vec<Message>, CloseFrame> {
         match read(&self.server, request)? {
             Incoming::ConnectionInit { .. } => Err(frame(REPEATED_INIT, "Too many initialisation requests")),
-            Incoming::Ping => Ok(vec![Message::text(PONG)]),
+            Incoming::Ping { payload } => Ok(vec![pong(payload)]),
             Incoming::Pong => Ok(Vec::new()),
             Incoming::Complete { id } => {
                 self.subscriptions.lock().remove(&json!(id).to_string());
@@ -152,14 +151,14 @@ impl Dialect for Operations {
         }
     }
 
-    /// The other sockets' codes for an expired token and a slow reader have other meanings here, so these go first.
-    fn last_words(&self, closing: &CloseFrame) -> Option<Message> {
+    /// The other sockets' codes for an expired token and a slow reader have other meanings here.
+    fn farewell(&self, closing: CloseFrame) -> Vec<Message> {
         let code = match closing.code {
-            4401 => FORBIDDEN,
-            4408 => close_code::AGAIN,
-            _ => return None,
+            socket::TOKEN_EXPIRED => FORBIDDEN,
+            socket::SLOW_READER => close_code::AGAIN,
+            code => code,
         };
-        Some(Message::Close(Some(frame(code, &closing.reason))))
+        vec![Message::Close(Some(CloseFrame { code, ..closing }))]
     }
 }
 
@@ -187,6 +186,13 @@ impl Operations {
 
 fn read(server: &Server, message: &[u8]) -> Result<Incoming, CloseFrame> {
     server.read_json(message).and_then(fields::object).and_then(fields::parse).map_err(bad_request)
+}
+
+/// A client that measures its latency finds its ping by the payload.
+fn pong(payload: Option<JsonObject>) -> Message {
+    let mut pong = json!({ "type": "pong" });
+    payload.into_iter().for_each(|payload| pong["payload"] = payload.into());
+    Message::text(pong.to_string())
 }
 
 fn bad_request(refusal: Refusal) -> CloseFrame {

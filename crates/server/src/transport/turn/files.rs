@@ -1,5 +1,11 @@
 //! The files in a client's message. They come inline, or as this server named them: no URL is ever fetched.
 
+use std::convert::Infallible;
+
+use axum::{
+    extract::{FromRequestParts, OriginalUri},
+    http::request::Parts,
+};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use data_url::DataUrl;
 use throughline_core::{Attachment, AttachmentId, MAX_ATTACHMENTS, Refusal, RefusalCode};
@@ -7,7 +13,7 @@ use throughline_runtime::NewAttachment;
 
 use super::Thread;
 
-/// Where the HTTP transport serves an attachment.
+/// Where the HTTP transport serves an attachment, under whatever prefix the router is nested at.
 const PATH: &str = "/v1/attachments/";
 
 pub(crate) enum ClientFile {
@@ -16,8 +22,25 @@ pub(crate) enum ClientFile {
 }
 
 /// What a history gives in place of a file's bytes, which a client would send back with each request.
-pub(crate) fn url_of(attachment: &Attachment) -> String {
-    format!("{PATH}{}", attachment.id)
+pub(crate) struct FileUrls {
+    /// The path that this request took to reach `/v1`, with that.
+    api: String,
+}
+
+impl FileUrls {
+    pub(crate) fn of(&self, attachment: &Attachment) -> String {
+        format!("{}/attachments/{}", self.api, attachment.id)
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for FileUrls {
+    type Rejection = Infallible;
+
+    /// Nesting takes the prefix off a request's path, and leaves the route.
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Infallible> {
+        let whole = OriginalUri::from_request_parts(request, state).await?;
+        Ok(Self { api: whole.path().strip_suffix(request.uri.path()).unwrap_or("/v1").into() })
+    }
 }
 
 impl ClientFile {
@@ -26,7 +49,10 @@ impl ClientFile {
             return Self::inline(name, inline.decode_to_vec().ok().map(|(data, _)| data));
         }
         let rule = format!("a file's URL must be a `data:` URL or `{PATH}ID`: the server fetches none");
-        url.strip_prefix(PATH).map(|id| Self::Stored(id.into())).ok_or_else(|| RefusalCode::InvalidValue.because(rule))
+        let is_local = url.starts_with('/') && !url.starts_with("//");
+        let (_, id) =
+            url.rsplit_once(PATH).filter(|_| is_local).ok_or_else(|| RefusalCode::InvalidValue.because(rule))?;
+        Ok(Self::Stored(id.into()))
     }
 
     pub(crate) fn from_base64(name: Option<&str>, data: &str) -> Result<Self, Refusal> {

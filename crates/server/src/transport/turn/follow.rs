@@ -11,7 +11,7 @@ use serde_json::json;
 use throughline_core::{AgentEvent, CallStatus, Event, Finish, Message, MessageId, Role, RunError, Status};
 use throughline_runtime::{Closed, Published};
 
-use super::{Ending, Protocol, Thread, Update, Wait, narrator::Narrator};
+use super::{Ending, Protocol, Thread, Update, Wait, narrator::Narrator, thread::latest_opening};
 use crate::{
     live::{Live, Signal},
     transport::sse,
@@ -42,8 +42,7 @@ struct Follower<P> {
 impl<P: Protocol> Follower<P> {
     fn start(&mut self) {
         let (thread, turn) = (&self.thread, self.place.turn.as_ref());
-        let latest = thread.session.messages.iter().rfind(|message| message.role == Role::User);
-        let current = thread.session.run.run_id.as_ref().filter(|_| latest.map(|opening| &opening.id) == turn);
+        let current = thread.session.run.run_id.as_ref().filter(|_| latest_opening(&thread.session) == turn);
         self.narrator.say(Update::Accepted(turn.and_then(|turn| thread.queued_run(turn)).or(current)));
         self.review(true);
     }

@@ -14,7 +14,7 @@ mod thread;
 mod update;
 
 pub(super) use self::{
-    files::{ClientFile, url_of},
+    files::{ClientFile, FileUrls},
     follow::{Place, follow},
     ids::{client_metadata, shown_id},
     page::start_of_page,

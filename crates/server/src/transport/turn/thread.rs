@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use throughline_core::{
     ConversationId, Event, ListMessages, Message, MessageId, MessagePage, Refusal, RefusalCode, Role, RunId, Session,
-    Status, check_chosen_id,
+    check_chosen_id,
 };
 use throughline_runtime::{Caller, Runtime};
 
@@ -52,7 +52,7 @@ impl Thread {
     }
 
     pub(crate) fn has_run(&self) -> bool {
-        matches!(self.session.run.status, Status::Running | Status::Interrupted)
+        self.session.run.status.is_live()
     }
 
     /// Where a message is among those that are loaded.
@@ -62,11 +62,8 @@ impl Thread {
 
     /// The user's message that opened the current turn, or else the last.
     pub(crate) async fn latest_turn(&mut self) -> Result<Option<MessageId>, Refusal> {
-        let latest = |thread: &Self| {
-            thread.session.messages.iter().rfind(|message| message.role == Role::User).map(|opening| opening.id.clone())
-        };
-        self.load_until(|thread| latest(thread).is_some()).await?;
-        Ok(latest(self))
+        self.load_until(|thread| latest_opening(&thread.session).is_some()).await?;
+        Ok(latest_opening(&self.session).cloned())
     }
 
     /// Loads older messages until there are `enough`, or no more.
@@ -121,9 +118,8 @@ impl Thread {
 
     /// Such a failure brings the later turns back, and the response is to tell of the failure rather than of them.
     fn has_failed_to_rewrite(&self, newer: &Session) -> bool {
-        let latest = newer.messages.iter().rfind(|message| message.role == Role::User);
         self.session.run.run_id.as_ref().is_none_or(|run| Some(run) == newer.run.run_id.as_ref())
-            && self.rewriting.as_ref().zip(latest).is_some_and(|(turn, latest)| latest.id != *turn)
+            && self.rewriting.as_ref().zip(latest_opening(newer)).is_some_and(|(turn, latest)| latest != turn)
     }
 
     pub(super) async fn refresh(&mut self) -> Result<(), Refusal> {
@@ -174,4 +170,9 @@ impl Thread {
     async fn page(&self, before: Option<MessageId>, limit: u64) -> Result<MessagePage, Refusal> {
         self.runtime.messages(&self.caller, &self.id, ListMessages { before, limit: Some(limit) }).await
     }
+}
+
+/// The newest user's message among those that are loaded.
+pub(super) fn latest_opening(session: &Session) -> Option<&MessageId> {
+    session.messages.iter().rfind(|message| message.role == Role::User).map(|opening| &opening.id)
 }
