@@ -11,6 +11,7 @@ mod command;
 mod conversation;
 mod draft;
 mod event;
+mod export;
 #[cfg(test)]
 mod generated;
 mod ids;
@@ -28,6 +29,6 @@ mod transcript;
 mod usage;
 
 pub use self::{
-    attachment::*, branch::*, chunk::*, command::*, conversation::*, draft::*, event::*, ids::*, json::*, message::*,
-    page::*, prompt::*, record::*, refusal::*, request::*, session::*, transcript::*, usage::*,
+    attachment::*, branch::*, chunk::*, command::*, conversation::*, draft::*, event::*, export::*, ids::*, json::*,
+    message::*, page::*, prompt::*, record::*, refusal::*, request::*, session::*, transcript::*, usage::*,
 };

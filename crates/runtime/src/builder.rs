@@ -11,7 +11,7 @@ use throughline_store::{Store, StoreError};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Agent, AgentError, Caller, Limits, ManualClock, Peers, Runtime, Webhook, actor, cluster, housekeeping,
+    Agent, AgentError, Caller, Limits, ManualClock, Peers, Runtime, Webhook, actor, cluster, erasure, housekeeping,
     runtime::{Settings, Shared},
     webhooks,
 };
@@ -19,6 +19,7 @@ use crate::{
 /// Sets up a [`Runtime`].
 pub struct RuntimeBuilder {
     settings: Settings,
+    retention: Option<Duration>,
     store: Arc<dyn Store>,
     peers: Option<Arc<dyn Peers>>,
     agents: Vec<(String, Agent)>,
@@ -75,6 +76,14 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Deletes each conversation whose newest message is older than this, unless it is running. None is by default.
+    ///
+    /// It looks at the start, and then every hour. Shared files and usage stay.
+    pub fn retention(mut self, retention: Duration) -> Self {
+        self.retention = Some(retention);
+        self
+    }
+
     /// Replaces the system clock, for tests.
     pub fn clock(mut self, clock: ManualClock) -> Self {
         self.settings.clock = Some(clock);
@@ -123,6 +132,9 @@ impl RuntimeBuilder {
             None => shared.store.unfinished().await?.iter().for_each(|key| actor::resume(&shared, key)),
         }
         shared.keep_up(housekeeping::tidy(Arc::downgrade(&shared)));
+        if let Some(retention) = self.retention {
+            shared.keep_up(erasure::enforce_retention(Arc::downgrade(&shared), retention));
+        }
         (0..shared.webhooks.len()).for_each(|index| shared.keep_up(webhooks::deliver(shared.clone(), index)));
         Ok(Runtime(shared))
     }
@@ -138,6 +150,13 @@ impl Runtime {
             clock: None,
             chooser: None,
         };
-        RuntimeBuilder { settings, store: Arc::new(store), peers: None, agents: Vec::new(), webhooks: Vec::new() }
+        RuntimeBuilder {
+            settings,
+            retention: None,
+            store: Arc::new(store),
+            peers: None,
+            agents: Vec::new(),
+            webhooks: Vec::new(),
+        }
     }
 }

@@ -19,6 +19,7 @@ const MAX_PATH_BYTES: usize = 200;
 pub struct FileSpace {
     shared: Arc<Shared>,
     folder: Folder,
+    writer: Option<ConversationId>,
     quota: u64,
 }
 
@@ -27,7 +28,7 @@ impl Context {
     pub fn files(&self, shared: bool, quota: u64) -> FileSpace {
         let folder =
             Folder { user: self.user().clone(), conversation: (!shared).then(|| self.conversation_id().clone()) };
-        FileSpace { shared: self.shared.clone(), folder, quota }
+        FileSpace { shared: self.shared.clone(), folder, writer: Some(self.conversation_id().clone()), quota }
     }
 }
 
@@ -81,8 +82,10 @@ impl FileSpace {
 
     /// Gives false if the file no longer has the text `only_from`.
     async fn change(&self, path: &str, content: Option<String>, only_from: Option<String>) -> Result<bool, Refusal> {
-        let (folder, path, now) = (self.folder.clone(), normalize(path)?, self.shared.now());
-        let write = FileWrite { folder, path, content, only_from, now, max_bytes: self.quota, max_files: MAX_FILES };
+        let (folder, writer, path, now) =
+            (self.folder.clone(), self.writer.clone(), normalize(path)?, self.shared.now());
+        let write =
+            FileWrite { folder, writer, path, content, only_from, now, max_bytes: self.quota, max_files: MAX_FILES };
         match self.shared.store.files().write_file(write).await.map_err(store_refusal)? {
             Ok(()) => Ok(true),
             Err(WriteRefusal::Changed) => Ok(false),
@@ -118,7 +121,7 @@ impl Runtime {
 
     fn file_space(&self, caller: &Caller, conversation: Option<&ConversationId>) -> FileSpace {
         let folder = Folder { user: caller.user.clone(), conversation: conversation.cloned() };
-        FileSpace { shared: self.0.clone(), folder, quota: 0 }
+        FileSpace { shared: self.0.clone(), folder, writer: None, quota: 0 }
     }
 }
 

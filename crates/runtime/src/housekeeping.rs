@@ -16,6 +16,7 @@ pub(crate) async fn tidy(shared: Weak<Shared>) {
         // What fails here is tried again in the next round.
         let (store, now) = (&shared.store, shared.now());
         _ = store.attachments().expire(now.saturating_sub(UNSENT_MILLIS)).await;
+        _ = store.erasure().forget_deleted_users(now).await;
         let webhooks = Vec::from_iter(shared.webhooks.iter().map(|(name, _)| name.clone()));
         if let Ok(count @ 1..) = store.outbox().drop_unused(&webhooks, now.saturating_sub(GIVE_UP_MILLIS)).await {
             tracing::warn!(count, "dropped the notices of a webhook that is no longer in the config");

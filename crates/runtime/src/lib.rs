@@ -14,6 +14,8 @@ mod commands;
 mod completion;
 mod context;
 mod endpoint;
+mod erasure;
+mod export;
 mod files;
 mod history;
 mod housekeeping;

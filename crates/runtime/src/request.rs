@@ -23,6 +23,8 @@ pub(crate) enum Request {
     /// With the claims of its sender, if it lets the agent go on.
     Act(Box<Action>, Option<Arc<JsonObject>>),
     Delete,
+    /// A delete, unless the conversation has been used since this time.
+    Expire(u64),
     Sync,
     Snapshot,
     /// With the claims of its sender.
@@ -80,6 +82,7 @@ impl Request {
                 change(Box::new(command)).await
             }
             Self::Delete => change(Box::new(Command::Delete)).await,
+            Self::Expire(before) => change(Box::new(move |answer| Command::Expire(before, answer))).await,
             Self::Sync => actor::ask(shared, key, Command::Sync).await.map(|()| Reply::Done),
             Self::Snapshot => Ok(Reply::Snapshot(actor::ask(shared, key, Command::Snapshot).await?.into())),
             Self::Notify(claims, message) => {

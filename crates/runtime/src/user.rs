@@ -34,6 +34,7 @@ impl Users {
                 load: Mutex::default(),
                 ear: Mutex::default(),
                 room_for_files: Arc::new(Semaphore::new(MAX_LOADED_BYTES)),
+                exporting: Default::default(),
                 last_left: Mutex::new(Instant::now()),
                 users: self.clone(),
             });
@@ -64,6 +65,8 @@ pub(crate) struct User {
     pub(crate) load: Mutex<Load>,
     pub(crate) ear: Mutex<Weak<Ear>>,
     pub(crate) room_for_files: Arc<Semaphore>,
+    /// An export holds a whole conversation, so a user's are made one at a time.
+    pub(crate) exporting: tokio::sync::Mutex<()>,
     last_left: Mutex<Instant>,
     users: Arc<Users>,
 }

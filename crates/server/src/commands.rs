@@ -18,11 +18,13 @@ use crate::{
 };
 
 #[rustfmt::skip]
-pub(crate) static COMMANDS: LazyLock<[Command; 22]> = LazyLock::new(|| [
+pub(crate) static COMMANDS: LazyLock<[Command; 24]> = LazyLock::new(|| [
     command("send_message", "POST /messages", 202, "Send a message, and have the agent answer it",
         async |to: Call, body| to.runtime.send(&to.caller, body).await),
     command("me", "GET /me", 200, "Who the caller is, and the agents that they may name",
         async |to: Call, Empty {}| Ok(Me { agents: to.runtime.public_agents(&to.caller), user_id: to.caller.user, tour: to.tour })),
+    command("delete_me", "DELETE /me", 204, "End the caller's runs, and remove all their data",
+        async |to: Call, NoFields {}| done(to.runtime.delete_user(&to.caller.user).await)),
     command("usage", "GET /usage", 200, "What the caller has spent each day, and their limits",
         async |to: Call, query| to.runtime.usage(&to.caller, query).await),
     command("upload", "POST /attachments", 201, "Upload a file in base64, to attach to a message", upload),
@@ -37,6 +39,8 @@ pub(crate) static COMMANDS: LazyLock<[Command; 22]> = LazyLock::new(|| [
         async |to: Call, Empty {}| to.runtime.files(&to.caller, &to.id).await),
     command("file", "GET /conversations/{conversationId}/file", 200, "A file's text",
         async |to: Call, query| to.runtime.file(&to.caller, &to.id, query).await),
+    command("export", "GET /conversations/{conversationId}/export", 200, "A whole conversation, with every version",
+        async |to: Call, Empty {}| to.runtime.export(&to.caller, &to.id).await),
     command("rename", "PATCH /conversations/{conversationId}", 204, "Set a conversation's title",
         async |to: Call, body| done(to.runtime.rename(&to.caller, &to.id, body).await)),
     command("delete", "DELETE /conversations/{conversationId}", 204, "End any run, and remove the conversation",

@@ -137,6 +137,17 @@ impl Postgres {
         program::run_async(psql).await
     }
 
+    /// Backs up the store in the database of [`url`](Self::url), and gives the URL of a new one that it is restored in.
+    pub async fn restored_backup(&self) -> String {
+        let (file, url) = (self.server.folder.join("backup"), self.new_database().await);
+        let (mut dump, mut restore) = (command("pg_dump"), command("pg_restore"));
+        dump.args(["-Fc", "-n", "throughline", "-f"]).arg(&file).arg(self.url());
+        restore.args(["-d", &url]).arg(&file);
+        program::run_async(dump).await;
+        program::run_async(restore).await;
+        url
+    }
+
     /// Stops it at once, so that it has to recover from its write-ahead log.
     pub async fn crash(&self) {
         self.server.crash().await;

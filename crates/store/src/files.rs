@@ -1,7 +1,7 @@
 //! Text files that agents keep, in the store and never on the host's disk.
 
 use async_trait::async_trait;
-use throughline_core::{ConversationId, FileEntry, UserId};
+use throughline_core::{ConversationId, ConversationKey, FileEntry, UserId};
 
 use crate::StoreError;
 
@@ -32,6 +32,8 @@ pub struct Folder {
 pub struct FileWrite {
     /// Where the file is.
     pub folder: Folder,
+    /// The conversation that makes the change, if one does. Once that is deleted, it cannot change a shared file either.
+    pub writer: Option<ConversationId>,
     /// Its path.
     pub path: String,
     /// Its new text, or none to remove it.
@@ -46,10 +48,18 @@ pub struct FileWrite {
     pub max_files: u64,
 }
 
+impl FileWrite {
+    /// The conversation that must exist for the change to be made.
+    pub(crate) fn conversation(&self) -> Option<ConversationKey> {
+        let id = self.folder.conversation.as_ref().or(self.writer.as_ref())?.clone();
+        Some(ConversationKey { user: self.folder.user.clone(), id })
+    }
+}
+
 /// Why a file was not changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WriteRefusal {
-    /// The file to remove, or the folder's conversation, does not exist.
+    /// The file to remove, the folder's conversation or the writer does not exist.
     Missing,
     /// The file no longer has the text that the change was made from.
     Changed,

@@ -2,6 +2,7 @@
 
 mod attachments;
 mod encoding;
+mod erasure;
 mod files;
 mod outbox;
 mod ownership;
@@ -23,10 +24,11 @@ pub use self::postgres::{
 };
 pub use self::{
     attachments::{AttachmentStore, OverQuota},
+    erasure::{Erasure, Stale},
     files::{FileStore, FileWrite, Folder, WriteRefusal},
     outbox::{DueNotice, Notice, Outbox},
     ownership::{CommandId, Lease, NodeId, Ownership},
-    sqlite::{OpenError, SqliteStore},
+    sqlite::{Backup, BackupError, OpenError, SqliteStore},
     usage::{Day, Spent, UsageStore},
 };
 
@@ -87,6 +89,9 @@ pub trait Store: Send + Sync + 'static {
 
     /// The notices that wait for delivery.
     fn outbox(&self) -> &dyn Outbox;
+
+    /// What removes more than one conversation.
+    fn erasure(&self) -> &dyn Erasure;
 
     /// How nodes share the store, if they can.
     fn ownership(&self) -> Option<&dyn Ownership> {

@@ -7,6 +7,9 @@ use throughline_core::{Usage, UserId};
 
 use crate::StoreError;
 
+/// The span that a user's messages are counted over, in milliseconds.
+pub(crate) const MINUTE: u64 = 60_000;
+
 /// The part of a [`Store`](crate::Store) that counts tokens. Deleting a conversation does not change the counts.
 ///
 /// An append adds its own [`Usage`](throughline_core::Record::Usage) records. Sums stop at `i64::MAX`.

@@ -241,6 +241,43 @@ callId: CallId,
 claimant?: string, };
 
 /**
+ * All that a user can see of a conversation, on every branch.
+ */
+export type ConversationExport = {
+/**
+ * The conversation.
+ */
+id: ConversationId,
+/**
+ * Its title, if it has one.
+ */
+title: string | null,
+/**
+ * What it is doing.
+ */
+status: Status,
+/**
+ * What it has cost.
+ */
+usage: Usage,
+/**
+ * The to-do list of the current branch.
+ */
+todos: Array<Todo>,
+/**
+ * The messages of all branches, oldest first.
+ */
+messages: Array<ExportedMessage>,
+/**
+ * Messages that wait their turn.
+ */
+queued: Array<QueuedMessage>,
+/**
+ * Its own files, and then those that its user's conversations share.
+ */
+files: Array<ExportedFile>, };
+
+/**
  * A conversation, among those of one user.
  */
 export type ConversationId = string;
@@ -419,6 +456,92 @@ middleware: string,
  * What it sent.
  */
 data: JsonValue, };
+
+/**
+ * A file with its text.
+ */
+export type ExportedFile = {
+/**
+ * Its text.
+ */
+content: string,
+/**
+ * Its path, with `/` between folders and none at the start.
+ */
+path: string,
+/**
+ * Its size in bytes.
+ */
+size: number,
+/**
+ * When it was last written, in epoch milliseconds.
+ */
+updatedAt: number,
+/**
+ * Whether the user's conversations share it.
+ */
+shared: boolean, };
+
+/**
+ * A message with its place among the branches. It has no `versions`: those are the messages with the same parent.
+ */
+export type ExportedMessage = {
+/**
+ * The message before it on its branch, or null if it is a first one.
+ */
+parentId: MessageId | null,
+/**
+ * Whether it is on the current branch.
+ */
+current: boolean,
+/**
+ * Unique among the user's messages.
+ */
+id: MessageId,
+/**
+ * Who it is from.
+ */
+role: Role,
+/**
+ * Its text.
+ */
+content: string,
+/**
+ * Epoch milliseconds. Within a conversation it never goes back, though the transcript's order is what counts.
+ */
+createdAt: number,
+/**
+ * The client's own data, which the model never sees.
+ */
+meta?: JsonValue,
+/**
+ * An assistant's visible reasoning.
+ */
+reasoning?: string,
+/**
+ * The calls that an assistant made.
+ */
+toolCalls?: Array<ToolCall>,
+/**
+ * Why an assistant's reply ended.
+ */
+finish?: Finish,
+/**
+ * What an assistant's reply cost, if the provider said.
+ */
+usage?: Usage,
+/**
+ * The call that a tool message is the result of.
+ */
+callId?: CallId,
+/**
+ * The files that a user attached.
+ */
+attachments?: Array<Attachment>,
+/**
+ * Where an edit or a retry has made several messages for this place: all their ids, oldest first.
+ */
+versions?: Array<MessageId>, };
 
 /**
  * A file.

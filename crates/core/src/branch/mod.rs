@@ -41,6 +41,13 @@ pub struct Branching {
     pub(crate) updated_at: u64,
 }
 
+impl Branching {
+    /// Where the part of its branch that was written before it ends.
+    pub(crate) fn earlier_end(&self) -> Position {
+        self.stretches.iter().map(|piece| piece.1).rfind(|end| *end <= self.at).unwrap_or(0)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {

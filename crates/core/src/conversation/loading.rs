@@ -20,6 +20,9 @@ impl Conversation {
         let mut state = State::restore(slots, start, &records);
         let mut reader = Reader::new(log, start, records).knowing(state.branching.as_ref());
         let view = reader.view(state.branch(WHOLE), start).await?;
+        // The latest run may have added no message, as when a retry fails.
+        state.updated_at =
+            view.transcript.messages().map(|message| message.created_at).fold(state.updated_at, u64::max);
         // Only the transcript knows a message's versions.
         if let Some(reply) = state.run.as_mut().and_then(|run| run.reply.as_mut())
             && let Some(read) = view.transcript.messages().rfind(|message| message.id == reply.id)

@@ -5,6 +5,7 @@
 //! records, hands them to [`Conversation::apply`], and only then publishes the events and performs the effects.
 
 mod calls;
+mod exporting;
 mod input;
 mod loading;
 mod prompts;
@@ -99,6 +100,11 @@ impl Conversation {
     /// What the run waits for, once it has nothing left to do but wait for a person.
     pub fn waits(&self) -> Option<Waits> {
         self.state.waits()
+    }
+
+    /// When the newest message was made, in epoch milliseconds.
+    pub fn updated_at(&self) -> u64 {
+        self.state.updated_at
     }
 
     /// How many records the log has. A conversation with none does not exist yet.

@@ -17,8 +17,8 @@ fn wire_types_are_fresh() {
     let types = declarations! {
         &Config::new().with_large_int("number"),
         Accepted, AgentEvent, Answer, Attachment, AttachmentId, BrowserCall, BrowserResult, CallDelta, CallId, CallStatus, Cancel, Claim,
-        ConversationId, ConversationPage, ConversationSummary, DayUsage, Decision, DecisionKind, Delta, Event, FileContent, FileEntry,
-        FileList, Finish, Interrupt,
+        ConversationExport, ConversationId, ConversationPage, ConversationSummary, DayUsage, Decision, DecisionKind, Delta, Event,
+        ExportedFile, ExportedMessage, FileContent, FileEntry, FileList, Finish, Interrupt,
         Me, MediaType, Message, MessageId, MessagePage, Notify, PendingQuestion, PendingTool, Problem, Prompts, Question,
         QuestionKind, QuestionOption, QueuedMessage, RefusalCode, Rename, Retry, Role, RunError, RunId, RunState, SelectVersion, SendMessage,
         SendStatus, Session, Status, Streaming, Todo, TodoStatus, ToolCall, ToolProgress, ToolUpdate, Usage, UsageReport, UserId, WhenBusy,

@@ -62,6 +62,14 @@ impl World {
         }
     }
 
+    fn assert_exports_the_tree(&self) {
+        let export = at_once(ConversationExport::read(&self.log, "a".into(), self.conversation.length()));
+        assert_eq!(export.messages, self.tree.exported());
+        let Session { run, title, usage, todos, queued, .. } = self.conversation.session();
+        assert_eq!((export.status, export.title, export.usage), (run.status, title, usage));
+        assert_eq!((export.todos, export.queued), (todos, queued));
+    }
+
     fn turn(&mut self, action: Action) {
         [action, Action::Stream("a".into()), Action::Halt].into_iter().for_each(|action| self.act(action));
     }
@@ -89,6 +97,7 @@ proptest! {
             world.assert_shows_the_tree();
         }
         world.assert_pages_give_the_tree(limit);
+        world.assert_exports_the_tree();
     }
 }
 
@@ -104,6 +113,7 @@ proptest! {
             world.assert_shows_the_tree();
             if index % 200 == 199 {
                 world.assert_pages_give_the_tree(index / 100);
+                world.assert_exports_the_tree();
             }
         }
     }

@@ -42,6 +42,7 @@ proptest! {
         let (whole, restored) = (world.conversation.session(), world.restored(extra));
         assert_eq!(restored.session(), whole);
         assert_eq!(restored.length(), world.log.records.len() as Position);
+        assert!(world.log.records.iter().filter_map(Record::message).all(|made| made.created_at <= restored.updated_at()));
         assert_eq!(restored.deadline(), world.conversation.deadline());
         assert_eq!(restored.middleware_state("notes"), world.conversation.middleware_state("notes"));
     }

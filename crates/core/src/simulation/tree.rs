@@ -1,6 +1,9 @@
 //! What versions are meant to be: a tree of messages, each of which remembers the child that was last shown.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use crate::*;
 
@@ -65,6 +68,17 @@ impl Tree {
             Arc::new(Message { versions, ..Message::clone(node.message.as_ref().unwrap()) })
         };
         self.path().map(with_versions).collect()
+    }
+
+    /// Every branch.
+    pub(super) fn exported(&self) -> Vec<ExportedMessage> {
+        let current = HashSet::<_>::from_iter(self.path().map(|node| &node.message.as_ref().unwrap().id));
+        let export = |id: &MessageId| {
+            let Node { message, parent, .. } = &self.nodes[&Some(id.clone())];
+            let message = Message { versions: None, ..Message::clone(message.as_ref().unwrap()) };
+            ExportedMessage { message, parent_id: parent.clone(), current: current.contains(id) }
+        };
+        self.made.iter().map(export).collect()
     }
 
     pub(super) fn todos(&self) -> Vec<Todo> {

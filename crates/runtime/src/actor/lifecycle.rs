@@ -94,7 +94,7 @@ impl Home {
             let until = Instant::now() + if has_run { LOAD_RETRY } else { Duration::ZERO };
             while let Ok(Some(command)) = timeout_at(until, inbox.recv()).await {
                 match command.unwrapped() {
-                    (Command::Delete(answer), forwarded) if is_unreadable => {
+                    (Command::Delete(answer) | Command::Expire(_, answer), forwarded) if is_unreadable => {
                         _ = answer.send(self.shared.store.delete(&self.key, forwarded).await.map_err(store_refusal));
                         // What else waits is for a conversation that no longer exists.
                         break;

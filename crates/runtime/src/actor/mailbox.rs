@@ -29,6 +29,8 @@ pub(crate) enum Command {
     /// An input that needs the claims which the agent requires.
     Permit(Arc<JsonObject>, Input, Answerer<()>),
     Delete(Answerer<()>),
+    /// A delete, unless the conversation has been used since this time.
+    Expire(u64, Answerer<()>),
     /// One of those above, from another node.
     Forwarded(CommandId, Box<Command>),
     /// Answers once the conversation is loaded.
@@ -154,6 +156,7 @@ impl Command {
             | Self::Wake(answer)
             | Self::Input(_, answer)
             | Self::Delete(answer)
+            | Self::Expire(_, answer)
             | Self::Sync(answer)
             | Self::Work(_, Work::UpdateState(.., answer) | Work::Emit(.., answer) | Work::Input(_, answer)) => {
                 _ = answer.send(Err(refusal))

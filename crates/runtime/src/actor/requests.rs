@@ -33,6 +33,7 @@ impl Actor<'_> {
             Command::Input(input, answer) => _ = answer.send(self.command(input, cause).await),
             Command::Permit(claims, input, answer) => _ = answer.send(self.permit(&claims, input, cause).await),
             Command::Delete(answer) => _ = answer.send(self.delete(forwarded).await),
+            Command::Expire(before, answer) => _ = answer.send(self.expire(before, forwarded).await),
             Command::Forwarded(..) => unreachable!("a command is wrapped only once"),
             Command::Wake(answer) => _ = answer.send(Ok(())),
             Command::Agent(run, answer) => _ = answer.send(self.agent_for(&run).map(|agent| agent.name.clone())),
@@ -149,6 +150,15 @@ impl Actor<'_> {
         self.bridge.publish(vec![Event::ConversationDeleted]);
         self.exit = Some(Exit::Deleted);
         Ok(())
+    }
+
+    /// Only here can no message come between the look and the delete.
+    async fn expire(&mut self, before: u64, forwarded: Option<CommandId>) -> Result<(), Refusal> {
+        self.settle_doubt().await?;
+        if self.conversation.updated_at() >= before || self.conversation.is_unfinished() {
+            return Err(RefusalCode::Busy.because("the conversation is in use"));
+        }
+        self.delete(forwarded).await
     }
 
     async fn serve_work(&mut self, work: Work) {

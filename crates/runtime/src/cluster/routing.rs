@@ -119,7 +119,7 @@ impl Request {
     fn if_lost(&self) -> IfLost {
         match self {
             Self::Sync | Self::Snapshot | Self::Follow(_) | Self::Agent(_) => IfLost::Repeat,
-            Self::Send(_) | Self::Retry(..) | Self::Act(..) | Self::Delete => IfLost::Settle,
+            Self::Send(_) | Self::Retry(..) | Self::Act(..) | Self::Delete | Self::Expire(_) => IfLost::Settle,
             Self::Notify(..) => IfLost::Unknown,
         }
     }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
-use throughline_core::{Attachment, AttachmentId, ConversationKey, FileEntry, UserId};
+use throughline_core::{Attachment, AttachmentId, FileEntry, UserId};
 
 use super::{
     PostgresStore,
@@ -43,12 +43,13 @@ impl FileStore for PostgresStore {
     }
 
     async fn write_file(&self, change: FileWrite) -> Result<Result<(), WriteRefusal>, StoreError> {
-        let FileWrite { folder, path, content, only_from, now, max_bytes, max_files } = change;
-        let conversation = folder.conversation.clone().map(|id| ConversationKey { user: folder.user.clone(), id });
+        let conversation = change.conversation();
+        let FileWrite { folder, path, content, only_from, now, max_bytes, max_files, .. } = change;
         let write = json!({
             "kind": "write_file",
             "folder_key": json_key(folder_name(&folder)),
-            "root_key": conversation.map(|key| json_key(&key.root().id)),
+            "root_key": conversation.as_ref().map(|key| json_key(&key.root().id)),
+            "name_key": conversation.map(|key| json_key(&key.id)),
             "path_key": json_key(&path),
             "path": Bytes(&path),
             "is_removal": content.is_none(),

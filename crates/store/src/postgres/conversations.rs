@@ -9,11 +9,11 @@ use throughline_core::{ConversationId, ConversationKey, ConversationSummary, Mes
 
 use super::{
     PostgresStore,
-    values::{Bytes, corrupt, json_key, key_of, keys_of, text},
+    values::{Bytes, conversation_key, corrupt, json_key, key_of, keys_of, text},
 };
 use crate::{
-    Append, AttachmentStore, CommandId, Day, FileStore, FoundMessage, Loaded, Notice, Outbox, Ownership, Receipt,
-    Store, StoreError, UsageStore,
+    Append, AttachmentStore, CommandId, Day, Erasure, FileStore, FoundMessage, Loaded, Notice, Outbox, Ownership,
+    Receipt, Store, StoreError, UsageStore,
     encoding::{self, EncodedAppend, signed},
 };
 
@@ -141,9 +141,7 @@ impl Store for PostgresStore {
 
     async fn unfinished(&self) -> Result<Vec<ConversationKey>, StoreError> {
         let rows = self.pool.read(sqlx::query_as("SELECT * FROM orphans($1)").bind(ORPHAN_BATCH)).await?;
-        rows.into_iter()
-            .map(|(user, id)| Ok(ConversationKey { user: text(user)?.into(), id: text(id)?.into() }))
-            .collect()
+        rows.into_iter().map(conversation_key).collect()
     }
 
     fn files(&self) -> &dyn FileStore {
@@ -159,6 +157,10 @@ impl Store for PostgresStore {
     }
 
     fn outbox(&self) -> &dyn Outbox {
+        self
+    }
+
+    fn erasure(&self) -> &dyn Erasure {
         self
     }
 

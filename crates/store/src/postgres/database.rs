@@ -14,6 +14,7 @@ pub(super) const MIGRATIONS: &[&str] = &[concat!(
     include_str!("migrations/001_leases.sql"),
     include_str!("migrations/001_conversations.sql"),
     include_str!("migrations/001_belongings.sql"),
+    include_str!("migrations/001_erasure.sql"),
 )];
 
 /// "Thrl", as an advisory lock.

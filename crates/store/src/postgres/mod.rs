@@ -4,6 +4,7 @@ mod belongings;
 mod conversations;
 mod copy;
 mod database;
+mod erasure;
 mod lease;
 mod pool;
 mod values;

@@ -35,6 +35,11 @@ pub(super) fn text(bytes: Vec<u8>) -> Result<String, StoreError> {
     String::from_utf8(bytes).map_err(corrupt)
 }
 
+/// From a user's id and a conversation's name.
+pub(super) fn conversation_key((user, name): (Vec<u8>, Vec<u8>)) -> Result<ConversationKey, StoreError> {
+    Ok(ConversationKey { user: text(user)?.into(), id: text(name)?.into() })
+}
+
 pub(super) fn text_from_hex(digits: &str) -> Result<String, StoreError> {
     text(hex::decode(digits).map_err(corrupt)?)
 }

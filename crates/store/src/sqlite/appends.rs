@@ -1,7 +1,5 @@
 //! The statements that write.
 
-use std::ops::Range;
-
 use rusqlite::{Connection, params};
 use throughline_core::{ConversationKey, Head, Position, Record};
 
@@ -103,10 +101,4 @@ pub(super) fn delete(file: &Connection, key: &ConversationKey) -> rusqlite::Resu
         file.execute("DELETE FROM conversations WHERE id = ?", [id])?;
     }
     file.execute("DELETE FROM files WHERE user_id = ? AND folder = ? AND folder != ''", [user, name]).map(drop)
-}
-
-pub(super) fn reserve_epochs(file: &Connection, count: u64) -> rusqlite::Result<Range<u64>> {
-    let reserve = "UPDATE settings SET value = value + ? WHERE name = 'next_epoch' RETURNING value";
-    let end: u64 = file.query_one(reserve, [count], |row| row.get(0))?;
-    Ok(end - count..end)
 }

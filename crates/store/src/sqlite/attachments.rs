@@ -41,7 +41,7 @@ impl AttachmentStore for SqliteStore {
         let clear = "UPDATE attachments SET unsent_at = NULL
                      WHERE id IN (SELECT id FROM attachments WHERE unsent_at < ? LIMIT ?) RETURNING id";
         let batch = move |file: &Connection| loosen(file, clear, params![signed(before), EXPIRY_BATCH]);
-        while self.writer.write(batch).await? == EXPIRY_BATCH {}
+        while self.writer.erase(batch).await? == EXPIRY_BATCH {}
         Ok(())
     }
 }
@@ -98,6 +98,10 @@ pub(super) fn link(file: &Connection, user: &str, id: &str, conversation: i64) -
 
 pub(super) fn unlink(file: &Connection, conversation: i64) -> rusqlite::Result<()> {
     loosen(file, "DELETE FROM attachment_links WHERE conversation = ? RETURNING attachment", [conversation]).map(drop)
+}
+
+pub(super) fn drop_unsent(file: &Connection, user: &str) -> rusqlite::Result<()> {
+    loosen(file, "UPDATE attachments SET unsent_at = NULL WHERE user_id = ? RETURNING id", [user]).map(drop)
 }
 
 /// Runs a statement that takes marks or links away, and removes what is left with neither. Returns how many it took.

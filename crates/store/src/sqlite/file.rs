@@ -12,15 +12,18 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 /// The format's version is the number of these that have been applied. A released one is never edited.
 pub(super) const MIGRATIONS: &[&str] = &[include_str!("migrations/001_conversations.sql")];
 
-pub(crate) const FILE_NAME: &str = "throughline.db";
+const FILE_NAME: &str = "throughline.db";
 /// "Thrl", in the file's header, so that another program's database is not taken for a store.
 const APPLICATION_ID: i32 = 0x5468_726c;
 /// How long to wait for another process that has the database locked. Commands wait this long for their refusal.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Why a store could not be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
+    /// There is none, and it was not to be created.
+    #[error("there is no Throughline store in {0}")]
+    Missing(PathBuf),
     /// Another process has it open.
     #[error("the data directory {0} is in use by another Throughline server")]
     InUse(PathBuf),
@@ -67,6 +70,17 @@ impl DataDirectory {
         Self::try_lock(path)?.prepare()
     }
 
+    /// Uses a store that exists. It creates and migrates nothing, and leaves the lock to a server.
+    pub(super) fn visit(path: &Path) -> Result<Self, OpenError> {
+        Self { database: Self::find(path)?, lock: None }.prepare()
+    }
+
+    /// The file of a store that exists.
+    pub(crate) fn find(path: &Path) -> Result<PathBuf, OpenError> {
+        let find = || database_in(path).and_then(|database| Ok(database.try_exists()?.then_some(database)));
+        find().map_err(|error| OpenError::Io(path.into(), error))?.ok_or_else(|| OpenError::Missing(path.into()))
+    }
+
     pub(crate) fn connect(&self) -> Result<Connection, OpenError> {
         let connect = || {
             let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -100,8 +114,7 @@ impl DataDirectory {
                 // An empty directory was made for the store. A mounted volume may refuse, and its files are private anyway.
                 _ = std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700));
             }
-            // Absolute, so that SQLite cannot take a directory named `file:…` for a URI.
-            let database = std::path::absolute(path.join(FILE_NAME))?;
+            let database = database_in(path)?;
             let lock = file.write(true).create(true).truncate(false).open(path.join("throughline.lock"))?;
             // Made here for its mode, but never opened twice: closing it would drop this process's SQLite locks.
             if !database.exists() {
@@ -134,6 +147,11 @@ impl DataDirectory {
             _ => Err(OpenError::Version { path: self.database, found }),
         }
     }
+}
+
+/// Absolute, so that SQLite cannot take a directory named `file:…` for a URI.
+fn database_in(directory: &Path) -> io::Result<PathBuf> {
+    std::path::absolute(directory.join(FILE_NAME))
 }
 
 pub(super) fn migrate(connection: &mut Connection, pending: &[&str]) -> rusqlite::Result<()> {

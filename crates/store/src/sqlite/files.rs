@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, params};
-use throughline_core::{ConversationKey, FileEntry};
+use throughline_core::FileEntry;
 
 use super::{SqliteStore, queries};
 use crate::{FileStore, FileWrite, Folder, StoreError, WriteRefusal, encoding};
@@ -45,9 +45,9 @@ fn read(file: &Connection, folder: &Folder, path: &str) -> rusqlite::Result<Opti
 }
 
 fn write(file: &Connection, change: &FileWrite) -> rusqlite::Result<Result<(), WriteRefusal>> {
-    let FileWrite { folder: Folder { user, conversation }, path, .. } = change;
-    if let Some(id) = conversation.clone()
-        && queries::find_log(file, &ConversationKey { user: user.clone(), id })?.is_none()
+    let path = &change.path;
+    if let Some(key) = change.conversation()
+        && queries::find_log(file, &key)?.is_none()
     {
         return Ok(Err(WriteRefusal::Missing));
     }

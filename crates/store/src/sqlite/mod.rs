@@ -2,10 +2,14 @@
 
 mod appends;
 mod attachments;
+mod backup;
+mod epochs;
+mod erasure;
 pub(crate) mod file;
 mod files;
 mod outbox;
 mod queries;
+mod scrubber;
 mod usage;
 mod writer;
 
@@ -17,11 +21,14 @@ use rusqlite::Connection;
 use throughline_core::{ConversationId, ConversationKey, ConversationSummary, MessageId, Position, Record, UserId};
 use tokio::sync::Semaphore;
 
-pub use self::file::OpenError;
+pub use self::{
+    backup::{Backup, BackupError},
+    file::OpenError,
+};
 use self::{file::DataDirectory, writer::Writer};
 use crate::{
-    Append, AttachmentStore, CommandId, FileStore, FoundMessage, Loaded, Outbox, Store, StoreError, UsageStore,
-    encoding::EncodedAppend,
+    Append, AttachmentStore, CommandId, Erasure, FileStore, FoundMessage, Loaded, Outbox, Store, StoreError,
+    UsageStore, encoding::EncodedAppend,
 };
 
 /// Enough that one long read does not hold up the rest.
@@ -47,8 +54,13 @@ impl SqliteStore {
     /// Opens the store in `directory`, which is created if need be. This blocks.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self, OpenError> {
         let directory = DataDirectory::lock(directory.as_ref())?;
+        let mut writer = directory.connect()?;
+        // A backup comes without a write-ahead log.
+        let prepared =
+            writer.pragma_update(None, "journal_mode", "WAL").and_then(|()| epochs::skip_if_restored(&mut writer));
+        prepared.map_err(|error| directory.failed(error))?;
         let readers = (0..READERS).map(|_| directory.connect()).collect::<Result<_, _>>()?;
-        Ok(Self::on(directory.connect()?, readers, Some(directory)))
+        Ok(Self::on(writer, readers, Some(directory)))
     }
 
     /// An empty store that is gone once it is dropped, for tests and one-off jobs.
@@ -79,7 +91,7 @@ impl SqliteStore {
     /// Checks that the store in `directory` can be opened and written, beside a running server too. This blocks.
     pub fn check(directory: impl AsRef<Path>) -> Result<(), OpenError> {
         let directory = DataDirectory::share(directory.as_ref())?;
-        appends::reserve_epochs(&directory.connect()?, 0).map(drop).map_err(|error| directory.failed(error))
+        epochs::reserve(&directory.connect()?, 0).map(drop).map_err(|error| directory.failed(error))
     }
 
     /// Runs `query` on one consistent view of the file.
@@ -107,7 +119,7 @@ impl SqliteStore {
         loop {
             match epochs.next() {
                 Some(epoch) => return Ok(epoch),
-                None => *epochs = self.writer.write(|file| appends::reserve_epochs(file, EPOCH_BLOCK)).await?,
+                None => *epochs = self.writer.write(|file| epochs::reserve(file, EPOCH_BLOCK)).await?,
             }
         }
     }
@@ -157,7 +169,7 @@ impl Store for SqliteStore {
 
     async fn delete(&self, key: &ConversationKey, _: Option<CommandId>) -> Result<(), StoreError> {
         let key = key.clone();
-        self.writer.write(move |file| appends::delete(file, &key)).await
+        self.writer.erase(move |file| appends::delete(file, &key)).await
     }
 
     async fn unfinished(&self) -> Result<Vec<ConversationKey>, StoreError> {
@@ -177,6 +189,10 @@ impl Store for SqliteStore {
     }
 
     fn outbox(&self) -> &dyn Outbox {
+        self
+    }
+
+    fn erasure(&self) -> &dyn Erasure {
         self
     }
 }

@@ -8,9 +8,8 @@ use super::SqliteStore;
 use crate::{
     Day, Spent, StoreError, UsageStore,
     encoding::{self, signed},
+    usage::MINUTE,
 };
-
-const MINUTE: u64 = 60_000;
 
 #[async_trait]
 impl UsageStore for SqliteStore {

@@ -1,10 +1,19 @@
 //! Group commit: the writes that arrive during one commit share the next, and its one fsync.
 
-use std::{iter, sync::mpsc, thread};
+use std::{
+    iter,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc,
+    },
+    thread,
+};
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, ffi};
 use tokio::sync::oneshot;
 
+use super::scrubber::Scrubber;
 use crate::StoreError;
 
 /// Bounds how long the first write of a group waits for the last.
@@ -14,6 +23,7 @@ pub(super) struct Writer {
     /// Each conversation has at most one write here, since it waits for each before the next.
     jobs: Option<mpsc::Sender<Box<dyn Job>>>,
     thread: Option<thread::JoinHandle<()>>,
+    wants_scrub: Arc<AtomicBool>,
 }
 
 trait Job: Send {
@@ -42,8 +52,10 @@ impl<F: FnOnce(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Writ
 impl Writer {
     pub(super) fn start(mut connection: Connection) -> Self {
         let (jobs, queue) = mpsc::channel();
+        let mut scrubber = Scrubber::new();
+        let wants_scrub = scrubber.is_wanted.clone();
         let serve = move || {
-            while let Ok(first) = queue.recv() {
+            while let Some(first) = scrubber.next(&queue, &connection) {
                 let mut group: Vec<Box<dyn Job>> = iter::once(first).chain(queue.try_iter()).take(MAX_GROUP).collect();
                 let committed = commit(&mut connection, &mut group);
                 if let Err(error) = &committed {
@@ -55,7 +67,16 @@ impl Writer {
             }
         };
         let thread = thread::Builder::new().name("sqlite-writer".into()).spawn(serve).expect("a thread can be started");
-        Self { jobs: Some(jobs), thread: Some(thread) }
+        Self { jobs: Some(jobs), thread: Some(thread), wants_scrub }
+    }
+
+    /// A [`write`](Self::write) that deletes what users have said, which then leaves the write-ahead log too.
+    pub(super) async fn erase<T: Send + 'static>(
+        &self,
+        write: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let wants_scrub = self.wants_scrub.clone();
+        self.write(move |file| write(file).inspect(|_| wants_scrub.store(true, Relaxed))).await
     }
 
     /// Runs `write` in a transaction that others share, and returns once that is on disk.

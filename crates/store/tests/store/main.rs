@@ -25,7 +25,9 @@ macro_rules! on_both {
     )*};
 }
 
+mod backup;
 mod belongings;
+mod erasure;
 mod format;
 mod log;
 #[cfg(all(unix, feature = "postgres"))]

@@ -15,6 +15,15 @@ fn raw(directory: &TempDir) -> rusqlite::Connection {
     rusqlite::Connection::open(directory.path().join("throughline.db")).unwrap()
 }
 
+fn is_in_files(directory: &TempDir, text: &str) -> bool {
+    let mut files = fs::read_dir(directory).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
+    files.any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+}
+
+async fn until_scrubbed(directory: &TempDir, text: &str) {
+    until(async || !is_in_files(directory, text)).await;
+}
+
 #[tokio::test]
 async fn a_reopened_store_has_its_unfinished_work_and_greater_epochs() {
     let ((store, directory), a) = (open(), key("ada", "a"));
@@ -33,16 +42,47 @@ async fn a_reopened_store_has_its_unfinished_work_and_greater_epochs() {
 async fn a_deleted_conversation_leaves_no_row_and_no_text() {
     let ((store, directory), a) = (open(), key("ada", "a"));
     fill(&store, &a).await;
+    assert!(is_in_files(&directory, "private words"));
     store.delete(&a, None).await.unwrap();
-    drop(store);
+    until_scrubbed(&directory, "private words").await;
     for table in CONVERSATION_TABLES {
         let rows: u32 =
             raw(&directory).query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap();
         assert_eq!(rows, 0, "{table}");
     }
-    for file in fs::read_dir(&directory).unwrap() {
-        assert!(!String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap()).contains("private words"));
+}
+
+#[tokio::test]
+async fn a_long_reader_holds_up_no_commit_and_deleted_text_goes_when_it_does() {
+    let ((store, directory), a) = (open(), key("ada", "a"));
+    fill(&store, &a).await;
+    let reader = raw(&directory);
+    reader.execute_batch("BEGIN; SELECT count(*) FROM records").unwrap();
+    store.delete(&a, None).await.unwrap();
+    append(&store, &a, 0, &[said("1", "new")], head()).await;
+    assert!(is_in_files(&directory, "private words"));
+    reader.execute_batch("COMMIT").unwrap();
+    until_scrubbed(&directory, "private words").await;
+}
+
+#[tokio::test]
+async fn a_backup_has_none_of_the_old_copies_that_moving_rows_leaves() {
+    let ((store, directory), backups, mut random) = (open(), tempdir().unwrap(), fastrand::Rng::with_seed(7));
+    let mut keys = Vec::from_iter((0..200).map(|id| key(["ada", "bob", "eve"][id % 3], &id.to_string())));
+    for position in 0..8 {
+        random.shuffle(&mut keys);
+        let texts = Vec::from_iter(keys.iter().map(|key| format!("{}'s words ", key.user).repeat(random.usize(1..60))));
+        let say = async |(key, text): (&ConversationKey, &String)| {
+            append(&store, key, position, &[said(&format!("{}.{position}", key.id), text)], head()).await
+        };
+        join_all(keys.iter().zip(&texts).map(say)).await;
     }
+    join_all(keys.iter().filter(|key| &*key.user != "eve").map(|key| store.delete(key, None))).await;
+    SqliteStore::back_up(&directory, backups.path().join("chat.db")).unwrap();
+    assert_eq!(
+        ["ada", "bob", "eve"].map(|user| is_in_files(&backups, &format!("{user}'s words"))),
+        [false, false, true]
+    );
 }
 
 #[tokio::test]

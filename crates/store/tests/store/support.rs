@@ -1,3 +1,5 @@
+use std::time::{Duration, Instant};
+
 pub(crate) use futures_util::future::join_all;
 pub(crate) use serde_json::{Value, json};
 pub(crate) use throughline_core::*;
@@ -63,7 +65,7 @@ pub(crate) fn folder(key: &ConversationKey) -> Folder {
 
 pub(crate) fn file(folder: &Folder, path: &str, content: &str) -> FileWrite {
     let (folder, path, content) = (folder.clone(), path.into(), Some(content.into()));
-    FileWrite { folder, path, content, only_from: None, now: 1, max_bytes: u64::MAX, max_files: u64::MAX }
+    FileWrite { folder, writer: None, path, content, only_from: None, now: 1, max_bytes: u64::MAX, max_files: u64::MAX }
 }
 
 pub(crate) async fn upload(store: &dyn Store, user: &str, id: &str, now: u64, quota: u64) -> Result<(), OverQuota> {
@@ -113,4 +115,12 @@ pub(crate) async fn fill(store: &dyn Store, key: &ConversationKey) {
     add(store, key, &records, extras).await.unwrap();
     append(store, &key.child("helper"), 0, &[said("2", "more private words")], head()).await;
     store.files().write_file(file(&folder(key), "/notes", "private words")).await.unwrap().unwrap();
+}
+
+pub(crate) async fn until(mut is_done: impl AsyncFnMut() -> bool) {
+    let start = Instant::now();
+    while !is_done().await {
+        assert!(start.elapsed() < Duration::from_secs(30), "it never happened");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
 }

@@ -24,6 +24,7 @@ pub(crate) fn conversation_routes(call: &str) -> Vec<(Method, String, Value)> {
         (Method::GET, ""),
         (Method::GET, "/messages"),
         (Method::GET, "/files"),
+        (Method::GET, "/export"),
         (Method::PATCH, ""),
         (Method::DELETE, ""),
     ];
@@ -38,7 +39,7 @@ pub(crate) fn conversation_routes(call: &str) -> Vec<(Method, String, Value)> {
 fn all_routes() -> impl Iterator<Item = (Method, String)> {
     let gets = ["/me", "/conversations", "/events", "/ws"].map(|path| (Method::GET, path.into()));
     let on_conversation = conversation_routes("c").into_iter().map(|(method, path, _)| (method, path));
-    on_conversation.chain(gets).chain([(Method::POST, "/messages".into())])
+    on_conversation.chain(gets).chain([(Method::POST, "/messages".into()), (Method::DELETE, "/me".into())])
 }
 
 #[tokio::test]

@@ -17,6 +17,7 @@ async fn a_mistake_stops_start_up_with_its_file_line_and_cause() {
         ("\n\nlisten = ", 3, ""),
         ("idle_timeout = \"soon\"", 1, "idle_timeout: "),
         ("heartbeat = \"0s\"", 1, "1ms"),
+        ("retention = \"6m\"", 1, "`m` means minutes"),
         ("viewer_grace = \"never\"", 1, "\"off\""),
         ("allowed_origins = [\n\"https://a.example\",\n\"*\"]", 3, "an origin is"),
         ("allowed_origins = [\"https://a.example/chat\"]", 1, "no path"),

@@ -97,6 +97,9 @@ impl Store for FusedStore {
     fn outbox(&self) -> &dyn store::Outbox {
         &self.0
     }
+    fn erasure(&self) -> &dyn store::Erasure {
+        &self.0
+    }
     async fn unfinished(&self) -> Result<Vec<ConversationKey>, StoreError> {
         self.0.unfinished().await
     }

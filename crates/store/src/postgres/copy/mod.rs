@@ -3,10 +3,7 @@
 mod source;
 mod tables;
 
-use std::{
-    panic,
-    path::{Path, PathBuf},
-};
+use std::{panic, path::Path};
 
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Executor, PgConnection};
@@ -55,10 +52,7 @@ pub struct Totals {
 /// Why a store was not copied.
 #[derive(Debug, thiserror::Error)]
 pub enum CopyError {
-    /// There is nothing to copy.
-    #[error("there is no Throughline store in {0}")]
-    NoStore(PathBuf),
-    /// The SQLite store is in use, or cannot be read.
+    /// The SQLite store is missing or in use, or cannot be read.
     #[error(transparent)]
     Source(#[from] OpenError),
     /// PostgreSQL cannot be used. If the connection broke during the commit, all of the copy may be there.
@@ -163,7 +157,8 @@ impl Target {
             (_, true) => return Err(CopyError::TargetNotEmpty),
             (false, false) => {}
         }
-        let clear = "DELETE FROM nodes; DELETE FROM conversations; DELETE FROM users; DELETE FROM secrets";
+        let clear = "DELETE FROM nodes; DELETE FROM conversations; DELETE FROM users; DELETE FROM deleted_users;
+                     DELETE FROM secrets";
         self.connection.execute(clear).await.map(drop).map_err(|error| self.failed(error))
     }
 

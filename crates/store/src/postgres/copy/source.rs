@@ -9,10 +9,7 @@ use super::{
     CopyError,
     tables::{Column, TABLES, Table},
 };
-use crate::{
-    postgres::values::key_of,
-    sqlite::file::{DataDirectory, FILE_NAME},
-};
+use crate::{postgres::values::key_of, sqlite::file::DataDirectory};
 
 /// The signature, no flags and no extension.
 pub(super) const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
@@ -53,9 +50,7 @@ pub(super) struct Source {
 impl Source {
     /// This blocks.
     pub(super) fn lock(path: &Path) -> Result<Self, CopyError> {
-        if matches!(path.join(FILE_NAME).try_exists(), Ok(false)) {
-            return Err(CopyError::NoStore(path.into()));
-        }
+        DataDirectory::find(path)?;
         let directory = DataDirectory::lock(path)?;
         let file = directory.connect()?;
         let measure = || {

@@ -27,7 +27,7 @@ const fn same(name: &'static str) -> (&'static str, &'static str, Column) {
 const USER: (&str, &str, Column) = ("user_key", "user_id", Key);
 
 pub(super) const TABLES: &[Table] = &[
-    Table { name: "secrets", source: "settings WHERE name != 'next_epoch'", columns: &[same("name"), same("value")] },
+    Table { name: "secrets", source: "settings WHERE name = 'secret'", columns: &[same("name"), same("value")] },
     Table {
         name: "users",
         source: "(SELECT user_id FROM conversations UNION SELECT user_id FROM attachments
@@ -105,6 +105,7 @@ pub(super) const TABLES: &[Table] = &[
         source: "usage",
         columns: &[USER, same("day"), same("input_tokens"), same("output_tokens"), same("estimated_tokens")],
     },
+    Table { name: "deleted_users", source: "deleted_users", columns: &[USER, same("last_day")] },
     Table {
         name: "attachments",
         source: "attachments",

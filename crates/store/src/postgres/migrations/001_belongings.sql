@@ -8,11 +8,11 @@ DECLARE
     new_size    bigint;
 BEGIN
     SELECT * INTO a FROM jsonb_to_record(w) AS (
-        user_key bytea, folder_key bytea, root_key bytea, path_key bytea, path bytea, first_blob integer,
-        is_removal boolean, only_from_key bytea, now bigint, max_bytes bigint, max_files bigint
+        user_key bytea, folder_key bytea, root_key bytea, name_key bytea, path_key bytea, path bytea,
+        first_blob integer, is_removal boolean, only_from_key bytea, now bigint, max_bytes bigint, max_files bigint
     );
     IF a.root_key IS NOT NULL
-        AND NOT EXISTS (SELECT FROM find_conversation(a.user_key, a.root_key, a.folder_key) WHERE length > 0)
+        AND NOT EXISTS (SELECT FROM find_conversation(a.user_key, a.root_key, a.name_key) WHERE length > 0)
     THEN
         RETURN '"missing"';
     ELSIF a.only_from_key IS NOT NULL AND NOT EXISTS (

@@ -37,6 +37,7 @@ BEGIN
             WHEN 'write_file' THEN write_file(w, blobs)
             WHEN 'put_attachment' THEN put_attachment(w, blobs)
             WHEN 'spend' THEN spend(w)
+            WHEN 'delete_user' THEN delete_user(w)
         END);
     END LOOP;
     answers := to_jsonb(given);
@@ -56,6 +57,7 @@ BEGIN
         WHEN 'take_notices' THEN take_notices(w)
         WHEN 'reschedule_notice' THEN reschedule_notice(w)
         WHEN 'drop_notices' THEN drop_notices(w)
+        WHEN 'forget_users' THEN forget_users(w)
     END;
     COMMIT;
 END $$;

@@ -20,6 +20,10 @@ BEGIN
     IF rivals IS NOT NULL THEN
         RETURN jsonb_build_object('rivals', rivals);
     END IF;
+    -- The database may be a restored one, whose clients have seen later epochs. No store gives one each microsecond, so
+    -- the clock is past them all. The margin keeps this from undoing another node's `nextval`.
+    PERFORM setval('epochs', micros) FROM epochs, CAST(extract(epoch FROM clock_timestamp()) * 1e6 AS bigint) AS micros
+    WHERE last_value < micros - 100000;
     INSERT INTO nodes (is_alone, expires_at, steady_since)
     VALUES (a.is_alone, clock_timestamp() + a.lease, clock_timestamp()) RETURNING id INTO joined;
     RETURN jsonb_build_object('node', joined);

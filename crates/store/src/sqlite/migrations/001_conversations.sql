@@ -82,6 +82,12 @@ CREATE TABLE message_rates (
     messages   INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- Users whose data was deleted. Their usage and their minute of messages go once `last_day` is over.
+CREATE TABLE deleted_users (
+    user_id  TEXT PRIMARY KEY,
+    last_day INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
 -- `unsent_at` is the time of the last upload, until a message uses it or it expires.
 CREATE TABLE attachments (
     id         INTEGER PRIMARY KEY,

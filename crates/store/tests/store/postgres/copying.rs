@@ -1,4 +1,4 @@
-//! From SQLite to PostgreSQL.
+//! From SQLite to PostgreSQL, and from a dump.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,9 @@ use super::{equivalence::operate, *};
 
 async fn filled_directory() -> TempDir {
     let directory = tempdir().unwrap();
-    fill(&SqliteStore::open(&directory).unwrap(), &key("zoe", "a")).await;
+    let store = SqliteStore::open(&directory).unwrap();
+    fill(&store, &key("zoe", "a")).await;
+    store.erasure().delete_user(&"gone".into(), 1).await.unwrap();
     directory
 }
 
@@ -99,7 +101,7 @@ async fn a_copy_that_differs_is_not_kept() {
 #[ignore = "needs PostgreSQL"]
 async fn a_copy_needs_a_store_at_rest_and_an_empty_target_at_rest() {
     let (server, directory, empty) = (Postgres::start().await, filled_directory().await, tempdir().unwrap());
-    assert!(matches!(copy(&empty, &server).await, Err(CopyError::NoStore(_))));
+    assert!(matches!(copy(&empty, &server).await, Err(CopyError::Source(OpenError::Missing(_)))));
     assert_eq!(empty.path().read_dir().unwrap().count(), 0);
 
     let running = SqliteStore::open(&directory).unwrap();
@@ -112,4 +114,19 @@ async fn a_copy_needs_a_store_at_rest_and_an_empty_target_at_rest() {
     live.resign().await.unwrap();
     assert_eq!(copy(&directory, &server).await.unwrap().conversations, 2);
     assert!(matches!(copy(&directory, &server).await, Err(CopyError::TargetNotEmpty)));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_restored_dump_has_its_conversations_and_gives_epochs_that_no_client_has_seen() {
+    let (server, a) = (Postgres::start().await, key("ada", "a"));
+    let original = node_with(&server, SHORT).await;
+    fill(&original, &a).await;
+    let url = server.restored_backup().await;
+    original.load(&a).await.unwrap();
+    let seen = original.load(&a).await.unwrap();
+
+    let options = PostgresOptions { lease: SHORT, is_alone: true, ..PostgresOptions::default() };
+    let restored = PostgresStore::connect(&url, options).await.unwrap().load(&a).await.unwrap();
+    assert!(restored.records == seen.records && restored.epoch > seen.epoch && restored.epoch < 1 << 53);
 }

@@ -37,7 +37,7 @@ pub(super) async fn operate(store: &dyn Store, seed: u64) -> String {
     let now = pick(random, &[0, 1, 59_999, 60_000, 70_000, Day::MILLIS]);
     let folder = Folder { user: user.clone(), conversation: random.bool().then(|| key.id.clone()) };
     let (files, attachments, outbox) = (store.files(), store.attachments(), store.outbox());
-    match random.u8(..30) {
+    match random.u8(..33) {
         0..10 => {
             let (epoch, length) = (store.load(&key).await.unwrap().epoch, store.length(&key).await.unwrap());
             let records: Vec<_> = (0..random.u8(1..4)).map(|_| random_record(random)).collect();
@@ -72,6 +72,7 @@ pub(super) async fn operate(store: &dyn Store, seed: u64) -> String {
             let write = FileWrite {
                 content: (random.u8(..4) > 0).then(|| other.into()),
                 only_from: (random.u8(..4) == 0).then(|| pick(random, &TEXTS).into()),
+                writer: random.bool().then(|| key.id.clone()),
                 now,
                 max_bytes: random.u64(..30),
                 max_files: random.u64(..6),
@@ -91,6 +92,13 @@ pub(super) async fn operate(store: &dyn Store, seed: u64) -> String {
         26 => format!("take {:?}", outbox.take_due(now, now + 1, text, random.usize(..4)).await),
         27 => format!("finish {:?}", outbox.finish(text, other).await),
         28 => format!("defer {:?}", outbox.defer(text, other, now).await),
+        29 => {
+            let mut stale = store.erasure().find_stale(now, 0).await.unwrap().keys;
+            stale.sort_by_key(|key| (key.user.clone(), key.id.clone()));
+            format!("stale {stale:?}")
+        }
+        30 => format!("delete user {:?}", store.erasure().delete_user(user, now).await),
+        31 => format!("forget {:?}", store.erasure().forget_deleted_users(now).await),
         _ => format!("drop {:?}", outbox.drop_unused(&[text.into(), other.into()], now).await),
     }
 }

@@ -34,14 +34,6 @@ async fn renewed(node: &PostgresStore) {
     lease.wait_for(|lease| lease.valid_until > before).await.unwrap();
 }
 
-async fn until(mut is_done: impl AsyncFnMut() -> bool) {
-    let start = Instant::now();
-    while !is_done().await {
-        assert!(start.elapsed() < Duration::from_secs(30), "it never happened");
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-}
-
 /// Holds up every write to a user's rows until it is dropped.
 async fn hold_users(server: &Postgres) -> PgConnection {
     let mut connection = PgConnection::connect(&server.url()).await.unwrap();

@@ -35,6 +35,15 @@ pub(crate) enum Command {
     Init,
     /// Validate the config, and try the store, the identity provider and each model
     Check(Setup),
+    /// Write a verified copy of the SQLite store, beside a running server too
+    Backup {
+        /// A new file, or a directory in which to make one that is named for the time
+        #[arg(value_name = "FILE-or-DIR")]
+        target: PathBuf,
+        /// The config file [default: ./throughline.toml, if there is one]
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+    },
     /// Copy the SQLite store into the config's PostgreSQL, and verify the copy
     #[cfg(feature = "cluster")]
     Migrate {

@@ -1,5 +1,6 @@
 //! The `throughline` command.
 
+mod backup;
 mod check;
 mod cli;
 mod config;
@@ -46,6 +47,7 @@ async fn execute(command: Command) -> anyhow::Result<()> {
         Command::Check(setup) => check::check(setup).await,
         #[cfg(feature = "cluster")]
         Command::Migrate { config, from } => migrate::migrate(config.as_deref(), from.as_deref()).await,
+        Command::Backup { target, config } => backup::back_up(config.as_deref(), &target),
         Command::Init => init(Path::new(config::DEFAULT_FILE)),
         Command::Token { user, lifetime, config } => {
             // A shell that has the secret should not need the models' keys too.

@@ -86,6 +86,11 @@ impl Scene {
         fs::write(self.directory.path().join("throughline.toml"), config).unwrap();
     }
 
+    pub(crate) async fn shut_down(&mut self) {
+        self.server.terminate().await;
+        assert!(self.server.exited_cleanly().await);
+    }
+
     /// `kill -9`, a new process, and a reload.
     pub(crate) async fn crash(&mut self) {
         self.server.kill().await;
@@ -202,6 +207,14 @@ impl<Host> Scene<Host> {
             None => {
                 self.database().query_row(&format!("SELECT CAST(({query}) AS TEXT)"), [], |row| row.get(0)).unwrap()
             }
+        }
+    }
+
+    /// Runs statements that give nothing, on either database.
+    pub(crate) async fn change(&self, statements: &str) {
+        match self.services {
+            Some(_) => _ = self.sql(statements).await,
+            None => self.database().execute_batch(statements).unwrap(),
         }
     }
 

@@ -57,6 +57,7 @@ struct Keys {
     viewer_grace: Option<Parsed<Grace>>,
     heartbeat: Option<Parsed<Period>>,
     shutdown_grace: Option<Parsed<humantime::Duration>>,
+    retention: Option<Parsed<values::Retention>>,
     auth: AuthTable,
     models: Named<ModelTable>,
     tools: Named<ToolTable>,
@@ -164,6 +165,9 @@ impl Config {
         }
         if let Some(grace) = &self.keys.viewer_grace {
             runtime = runtime.viewer_grace(grace.0.0);
+        }
+        if let Some(retention) = &self.keys.retention {
+            runtime = runtime.retention(retention.0.0);
         }
         let (set, default) = (&self.keys.limits, Limits::default());
         runtime.limits(Limits {

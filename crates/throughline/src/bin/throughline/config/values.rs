@@ -74,6 +74,19 @@ impl FromStr for Period {
     }
 }
 
+/// How long conversations are kept. A short time is refused, because "6m" is six minutes and would delete nearly all.
+pub(super) struct Retention(pub(super) Duration);
+
+impl FromStr for Retention {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let retention = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+        let too_short = "it must be 1h or more, such as \"90d\" or \"6months\": `m` means minutes";
+        (retention >= Duration::from_hours(1)).then_some(Self(retention)).ok_or(too_short.into())
+    }
+}
+
 /// A duration, or "off".
 pub(super) struct Grace(pub(super) Option<Duration>);
 
