@@ -8,7 +8,7 @@ use url::Url;
 use crate::StoreError;
 
 /// The format's version is the number of these that have been applied. A released one is never edited.
-pub(super) const MIGRATIONS: &[&str] = &[concat!(
+const MIGRATIONS: &[&str] = &[concat!(
     include_str!("migrations/001_tables.sql"),
     include_str!("migrations/001_commits.sql"),
     include_str!("migrations/001_leases.sql"),

@@ -1,12 +1,15 @@
 //! The store on PostgreSQL, which several nodes can share. The rules for its writes are in `migrations/`.
 
-mod belongings;
+mod attachments;
 mod conversations;
 mod copy;
 mod database;
 mod erasure;
+mod files;
 mod lease;
+mod outbox;
 mod pool;
+mod usage;
 mod values;
 mod writer;
 
@@ -54,9 +57,6 @@ pub struct PostgresStore {
 }
 
 impl PostgresStore {
-    /// The version of the database's format. An older one is migrated, and a newer one is refused.
-    pub const FORMAT_VERSION: u32 = database::MIGRATIONS.len() as u32;
-
     /// Connects, creates or migrates the schema, and takes a lease. The URL's `sslmode` and `sslrootcert` set up TLS.
     ///
     /// Where a node has to be alone, this waits for the lease of a dead one to lapse.
@@ -73,10 +73,14 @@ impl PostgresStore {
         })
     }
 
-    /// [`stored_secret`](Self::stored_secret), without taking a lease.
+    /// The secret that all nodes share under `name`, which becomes `candidate` if there is none yet. It takes no lease.
+    ///
+    /// The one that signs tokens is named [`SIGNING_SECRET`](crate::SIGNING_SECRET).
     pub async fn secret(url: &str, name: &str, candidate: &str) -> Result<String, ConnectError> {
         let (database, connection) = Database::open(url).await?;
-        secret(&Pool::around(&database, connection), name, candidate).await.map_err(|error| database.refused(error))
+        let write = json!({ "kind": "secret", "name": Bytes(name), "candidate": Bytes(candidate) });
+        let kept = Pool::around(&database, connection).write::<String>(write).await;
+        kept.and_then(|digits| values::text_from_hex(&digits)).map_err(|error| database.refused(error))
     }
 
     /// Checks that the store can be opened and written, without taking a lease.
@@ -88,18 +92,6 @@ impl PostgresStore {
             .map(drop)
             .map_err(|error| database.failed(error))
     }
-
-    /// The secret that all nodes share under `name`, which becomes `candidate` if there is none yet.
-    ///
-    /// The one that signs tokens is named [`SIGNING_SECRET`](crate::SIGNING_SECRET).
-    pub async fn stored_secret(&self, name: &str, candidate: &str) -> Result<String, StoreError> {
-        secret(&self.pool, name, candidate).await
-    }
-}
-
-async fn secret(pool: &Pool, name: &str, candidate: &str) -> Result<String, StoreError> {
-    let write = json!({ "kind": "secret", "name": Bytes(name), "candidate": Bytes(candidate) });
-    values::text_from_hex(&pool.write::<String>(write).await?)
 }
 
 #[async_trait]

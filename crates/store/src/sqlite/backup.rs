@@ -7,7 +7,7 @@ use std::{
 
 use rusqlite::Connection;
 
-use super::{OpenError, SqliteStore, epochs, file::DataDirectory};
+use super::{OpenError, SqliteStore, file::DataDirectory, settings};
 
 /// What a backup holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +82,7 @@ impl SqliteStore {
 
 fn mark_and_inspect(copy: &Path) -> rusqlite::Result<(String, u64)> {
     let copy = Connection::open(copy)?;
-    epochs::mark_as_backup(&copy)?;
+    settings::mark_as_backup(&copy)?;
     let finding = copy.query_one("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
     let count = "SELECT count(*) FROM conversations WHERE NOT instr(name, '/')";
     Ok((finding, copy.query_one(count, [], |row| row.get(0))?))

@@ -3,13 +3,13 @@
 mod appends;
 mod attachments;
 mod backup;
-mod epochs;
 mod erasure;
 pub(crate) mod file;
 mod files;
 mod outbox;
 mod queries;
 mod scrubber;
+mod settings;
 mod usage;
 mod writer;
 
@@ -48,16 +48,14 @@ pub struct SqliteStore {
 }
 
 impl SqliteStore {
-    /// The version of the file's format. An older file is migrated, and a newer one is refused.
-    pub const FORMAT_VERSION: u32 = file::MIGRATIONS.len() as u32;
-
     /// Opens the store in `directory`, which is created if need be. This blocks.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self, OpenError> {
         let directory = DataDirectory::lock(directory.as_ref())?;
         let mut writer = directory.connect()?;
         // A backup comes without a write-ahead log.
-        let prepared =
-            writer.pragma_update(None, "journal_mode", "WAL").and_then(|()| epochs::skip_if_restored(&mut writer));
+        let prepared = writer
+            .pragma_update(None, "journal_mode", "WAL")
+            .and_then(|()| settings::skip_epochs_if_restored(&mut writer));
         prepared.map_err(|error| directory.failed(error))?;
         let readers = (0..READERS).map(|_| directory.connect()).collect::<Result<_, _>>()?;
         Ok(Self::on(writer, readers, Some(directory)))
@@ -85,13 +83,13 @@ impl SqliteStore {
     /// This works while a server has the store open. It blocks.
     pub fn secret(directory: impl AsRef<Path>, candidate: &str) -> Result<String, OpenError> {
         let directory = DataDirectory::share(directory.as_ref())?;
-        queries::secret(&directory.connect()?, candidate).map_err(|error| directory.failed(error))
+        settings::secret(&directory.connect()?, candidate).map_err(|error| directory.failed(error))
     }
 
     /// Checks that the store in `directory` can be opened and written, beside a running server too. This blocks.
     pub fn check(directory: impl AsRef<Path>) -> Result<(), OpenError> {
         let directory = DataDirectory::share(directory.as_ref())?;
-        epochs::reserve(&directory.connect()?, 0).map(drop).map_err(|error| directory.failed(error))
+        settings::reserve_epochs(&directory.connect()?, 0).map(drop).map_err(|error| directory.failed(error))
     }
 
     /// Runs `query` on one consistent view of the file.
@@ -119,7 +117,7 @@ impl SqliteStore {
         loop {
             match epochs.next() {
                 Some(epoch) => return Ok(epoch),
-                None => *epochs = self.writer.write(|file| epochs::reserve(file, EPOCH_BLOCK)).await?,
+                None => *epochs = self.writer.write(|file| settings::reserve_epochs(file, EPOCH_BLOCK)).await?,
             }
         }
     }

@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, Rows, params};
 use throughline_core::{ConversationId, ConversationKey, ConversationSummary, MessageId, Position, Record, UserId};
 
 use crate::{
-    FoundMessage, Loaded, Receipt, SIGNING_SECRET, StoreError,
+    FoundMessage, Loaded, Receipt, StoreError,
     encoding::{self, signed},
 };
 
@@ -104,9 +104,4 @@ pub(super) fn unfinished(file: &Connection) -> rusqlite::Result<Vec<Conversation
     let mut find = file.prepare("SELECT user_id, name FROM conversations WHERE unfinished AND NOT instr(name, '/')")?;
     let names = find.query_map([], |row| <(String, String)>::try_from(row))?;
     names.map(|names| names.map(|(user, id)| ConversationKey { user: user.into(), id: id.into() })).collect()
-}
-
-pub(super) fn secret(file: &Connection, candidate: &str) -> rusqlite::Result<String> {
-    file.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", [SIGNING_SECRET, candidate])?;
-    file.query_row("SELECT value FROM settings WHERE name = ?", [SIGNING_SECRET], |row| row.get(0))
 }

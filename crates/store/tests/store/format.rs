@@ -46,6 +46,6 @@ fn records_of_format_version_1_read_and_write_the_same() {
         { "titled": "Hello" },
         { "state_set": { "middleware": "m", "state": [] } },
     ]);
-    assert_eq!((Record::VERSION, SqliteStore::FORMAT_VERSION), (1, 1));
+    assert_eq!(Record::VERSION, 1);
     assert_eq!(json!(serde_json::from_value::<Vec<Record>>(records.clone()).unwrap()), records);
 }

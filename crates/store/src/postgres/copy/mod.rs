@@ -113,7 +113,7 @@ pub async fn copy_to_postgres(
         }
         verified += copied.rows;
     }
-    target.commit(source.next_epoch).await.map_err(|error| target.failed(error))?;
+    target.commit().await.map_err(|error| target.failed(error))?;
     Ok(totals)
 }
 
@@ -195,14 +195,10 @@ impl Target {
         Ok(tally)
     }
 
-    /// Moves each counter past what was copied, first.
-    async fn commit(&mut self, next_epoch: u64) -> sqlx::Result<()> {
+    /// Moves each counter past what was copied, first. That of the epochs is moved when a node joins.
+    async fn commit(&mut self) -> sqlx::Result<()> {
         let counters = ["conversations", "attachments", "notices"]
             .map(|table| format!("SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table};"));
-        let script = format!(
-            "{} SELECT setval('epochs', greatest({next_epoch}, last_value)) FROM epochs; COMMIT",
-            counters.concat()
-        );
-        self.connection.execute(AssertSqlSafe(script)).await.map(drop)
+        self.connection.execute(AssertSqlSafe(counters.concat() + "COMMIT")).await.map(drop)
     }
 }

@@ -44,7 +44,6 @@ pub(super) struct Source {
     file: Connection,
     directory: DataDirectory,
     pub(super) rows: u64,
-    pub(super) next_epoch: u64,
 }
 
 impl Source {
@@ -56,12 +55,11 @@ impl Source {
         let measure = || {
             // The list of users need not fit in memory.
             file.pragma_update(None, "temp_store", "FILE")?;
-            let number = |query: &str| file.query_one(query, [], |row| row.get::<_, u64>(0));
-            let counts = TABLES.iter().map(|table| number(&format!("SELECT count(*) FROM {}", table.source)));
-            Ok((counts.sum::<Result<_, _>>()?, number("SELECT value FROM settings WHERE name = 'next_epoch'")?))
+            let counts = TABLES.iter().map(|table| format!("SELECT count(*) FROM {}", table.source));
+            counts.map(|count| file.query_one(&count, [], |row| row.get::<_, u64>(0))).sum::<rusqlite::Result<u64>>()
         };
-        let (rows, next_epoch) = measure().map_err(|error| directory.failed(error))?;
-        Ok(Self { file, directory, rows, next_epoch })
+        let rows = measure().map_err(|error| directory.failed(error))?;
+        Ok(Self { file, directory, rows })
     }
 
     /// Sends all of a table, unless the receiver goes away. This blocks.

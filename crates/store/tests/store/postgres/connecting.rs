@@ -13,7 +13,10 @@ async fn complaint(url: &str) -> String {
 #[ignore = "needs PostgreSQL"]
 async fn nodes_that_start_at_once_migrate_once_and_agree_on_a_secret() {
     let server = Postgres::start_with(&[("default_transaction_isolation", "serializable")]).await;
-    let start = async |n: u8| node(&server).await.stored_secret("s", &format!("\0{n}")).await.unwrap();
+    let start = async |n: u8| {
+        let _node = node(&server).await;
+        PostgresStore::secret(&server.url(), "s", &format!("\0{n}")).await.unwrap()
+    };
     let secrets = join_all((0..6).map(start)).await;
     assert_eq!(secrets, vec![PostgresStore::secret(&server.url(), "s", "late").await.unwrap(); 6]);
     assert_eq!(PostgresStore::secret(&server.url(), "other", "new").await.unwrap(), "new");

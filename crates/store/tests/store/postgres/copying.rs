@@ -44,7 +44,7 @@ async fn a_copy_goes_on_as_the_original_would() {
     }
 
     let (sqlite, postgres) = (SqliteStore::open(&directory).unwrap(), node(&server).await);
-    assert_eq!(postgres.stored_secret(SIGNING_SECRET, "new").await.unwrap(), "original");
+    assert_eq!(PostgresStore::secret(&server.url(), SIGNING_SECRET, "new").await.unwrap(), "original");
     let unfinished = async |store: &dyn Store| HashSet::<_>::from_iter(store.unfinished().await.unwrap());
     assert_eq!(unfinished(&postgres).await, unfinished(&sqlite).await);
     let loaded = postgres.load(&zoe).await.unwrap();
