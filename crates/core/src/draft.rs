@@ -159,9 +159,10 @@ impl Draft {
 
     /// The calls, taken as finished. Arguments are never repaired: a guess could do the wrong thing.
     pub fn written_calls(&self) -> Vec<WrittenCall> {
-        let cut_off = matches!(self.finish, Some(Finish::Length | Finish::ContentFilter));
+        let (cut_off, refused) = (self.finish == Some(Finish::Length), self.finish == Some(Finish::ContentFilter));
         let written = |call: &DraftCall| {
             let parsed = match (&call.name, call.arguments.text.trim()) {
+                _ if refused => Err("the model's provider refused the reply".to_owned()),
                 (None, _) => Err("the call names no tool".to_owned()),
                 (_, "") if cut_off => Err("the reply was cut off before its arguments".to_owned()),
                 (_, "") => Ok(JsonObject::new()),

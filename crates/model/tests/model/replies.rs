@@ -186,3 +186,12 @@ async fn a_response_left_open_after_its_terminal_marker_does_not_hold_the_reply(
         assert_eq!((reply.text(), reply.finish()), ("a", Finish::Stop));
     }
 }
+
+#[tokio::test]
+async fn a_whole_call_in_a_reply_that_the_provider_refused_does_not_run() {
+    for provider in Provider::ALL {
+        let rig = Rig::new(provider).await;
+        let reply = rig.answer(|it| it.call("a", "pay", json!({"sum": 1})).finish_with(Finish::ContentFilter)).await;
+        assert_eq!(reply.call_list(), json!([["a", "pay", null]]));
+    }
+}
