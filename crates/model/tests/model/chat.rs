@@ -100,6 +100,7 @@ async fn errors_inside_the_stream_come_in_many_shapes() {
         (finish("error"), ServerError),
         (finish("insufficient_system_resource"), Overloaded),
         (finish("abort"), Interrupted),
+        (finish("aborted"), Interrupted),
         (finish("network_error"), Interrupted),
         (finish("function_call_filter: MALFORMED_FUNCTION_CALL"), ServerError),
         (json!({"error": {"type": "invalid_request_error", "code": "tool_use_failed"}}), ServerError),
@@ -121,6 +122,16 @@ async fn refusals_content_lists_and_reasoning_in_the_total_are_read() {
     let usage = json!({"choices": null, "usage": {"prompt_tokens": 3, "completion_tokens": 2, "total_tokens": 9}});
     let reply = rig.replay(&[delta(json!({"content": parts})), finish("stop"), usage, done()]).await;
     assert_eq!((reply.reasoning(), reply.text(), reply.usage()), ("hm", "Yes", Some((3, 6))));
+}
+
+#[tokio::test]
+async fn groqs_own_field_gives_the_usage_and_tells_of_an_early_stop() {
+    let rig = Rig::new(OpenAiCompatible).await;
+    let used = json!({"choices": [], "x_groq": {"usage": {"prompt_tokens": 3, "completion_tokens": 2}}});
+    assert_eq!(rig.replay(&[finish("stop"), used, done()]).await.usage(), Some((3, 2)));
+
+    let stopped = json!({"x_groq": {"error": "over_capacity"}, "choices": []});
+    assert_eq!(rig.replay(&[delta(json!({"content": "Hel"})), stopped, done()]).await.kind(), Some(ServerError));
 }
 
 /// A chat with a bare host, whose first reply was these events and then a call.
@@ -157,6 +168,16 @@ async fn reasoning_text_goes_back_on_tool_turns_in_its_own_field_until_the_host_
         let complaint = format!("property '{field}' is unsupported");
         assert_eq!(accepted_after(&host, &rig, &[&complaint]).await["messages"][1].get(field), None);
     }
+}
+
+#[tokio::test]
+async fn thinking_that_came_in_the_content_goes_back_there_with_every_reply() {
+    let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]});
+    let (host, mut rig) = after_a_call(&[delta(json!({"content": [thinking]}))]).await;
+    let (reply, content) = (rig.ask(), json!([thinking, {"type": "text", "text": "Yes"}]));
+    host.answer(200, sse(&[delta(json!({"content": content})), done()])).await;
+    let body = accepted_after(&host, rig.keep(&reply.await.unwrap()).say("more"), &[]).await;
+    assert_eq!((&body["messages"][1]["content"], &body["messages"][3]["content"]), (&json!([thinking]), &content));
 }
 
 #[tokio::test]

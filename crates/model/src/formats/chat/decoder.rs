@@ -25,6 +25,14 @@ struct Event {
     error: Option<IgnoredAny>,
     /// An error with no wrapper around it.
     message: Option<IgnoredAny>,
+    x_groq: Option<Box<Groq>>,
+}
+
+/// Where Groq puts its usage, and why it stopped a stream early.
+#[derive(Deserialize)]
+struct Groq {
+    usage: Option<Usage>,
+    error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -85,11 +93,16 @@ impl Decoder for ChatDecoder {
             output.done();
             return Ok(());
         }
-        let is_blank =
-            |event: &Event| matches!(event, Event { choices: None, usage: None, error: None, message: None });
+        let is_blank = |event: &Event| {
+            matches!(event, Event { choices: None, usage: None, error: None, message: None, x_groq: None })
+        };
         let event = self.preamble.parse(data, is_blank)?;
         let mut usage = event.usage;
         let mut has_failed = event.error.is_some() || (event.choices.is_none() && event.message.is_some());
+        if let Some(groq) = event.x_groq {
+            usage = usage.or(groq.usage);
+            has_failed |= groq.error.is_some();
+        }
         if let Some(choice) = event.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0) {
             if let Some(delta) = choice.delta {
                 self.read_delta(delta, output);
@@ -102,7 +115,7 @@ impl Decoder for ChatDecoder {
                 Some("insufficient_system_resource") => {
                     return Err(Fault::Failed(ModelErrorKind::Overloaded, "The model is overloaded."));
                 }
-                Some("abort" | "network_error") => {
+                Some("abort" | "aborted" | "network_error") => {
                     return Err(Fault::Failed(ModelErrorKind::Interrupted, "The provider broke off the reply."));
                 }
                 Some(reason) if reason.starts_with("function_call_filter") => return Err(Fault::INVALID_CALL),
@@ -123,7 +136,7 @@ impl Decoder for ChatDecoder {
 
     fn flush(&mut self, output: &mut Output) {
         self.close_detail(output);
-        if let Some(field) = self.reasoning_field.filter(|_| !self.calls.is_empty()) {
+        if let Some(field) = self.reasoning_field.filter(|field| *field == "content" || !self.calls.is_empty()) {
             output.opaque(json!({"reasoning_field": field}));
         }
     }
@@ -146,7 +159,10 @@ impl ChatDecoder {
             Some(Content::Text(text)) => self.text(text, output),
             Some(Content::Parts(parts)) => {
                 for part in parts {
-                    part.thinking.into_iter().for_each(|thought| output.reasoning(thought.text));
+                    for thought in part.thinking {
+                        self.reasoning_field = Some("content");
+                        output.reasoning(thought.text);
+                    }
                     self.text(part.text, output);
                 }
             }

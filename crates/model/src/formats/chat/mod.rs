@@ -3,7 +3,8 @@
 //! Its opaque data is one of:
 //! - `{"detail": ..}`: an entry of OpenRouter's `reasoning_details`;
 //! - `{"extra_content": ..}`: what Gemini's endpoint put on the next call;
-//! - `{"reasoning_field": name}`: the field in which the reasoning text of a reply with calls came.
+//! - `{"reasoning_field": name}`: the field in which the reasoning text of a reply with calls came. Mistral puts it in
+//!   `content`, and wants it back with every reply.
 
 mod calls;
 mod decoder;
@@ -70,7 +71,7 @@ impl Format for Chat {
                     if ask.concedes(Concession::AlternatingRoles)
                         && matches!(messages.last(), Some(Message::Tool { .. } | Message::User { .. }))
                     {
-                        messages.push(Message::Assistant(Reply { content: Some("(no reply)"), ..Reply::default() }));
+                        messages.push(Message::Assistant(Reply::saying("(no reply)")));
                     }
                     messages.push(Message::User { content: said.content(media_part, |text| UserPart::Text { text }) });
                 }
@@ -111,7 +112,7 @@ struct File<'a> {
 
 #[derive(Default, Serialize)]
 struct Reply<'a> {
-    content: Option<&'a str>,
+    content: Option<ReplyContent<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -120,6 +121,26 @@ struct Reply<'a> {
     reasoning_details: Vec<&'a Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<Call<'a>>,
+}
+
+impl<'a> Reply<'a> {
+    fn saying(text: &'a str) -> Self {
+        Self { content: (!text.trim().is_empty()).then_some(ReplyContent::Plain(text)), ..Self::default() }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ReplyContent<'a> {
+    Plain(&'a str),
+    Parts(Vec<ReplyPart<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ReplyPart<'a> {
+    Text { text: &'a str },
+    Thinking { thinking: Vec<Self> },
 }
 
 #[derive(Serialize)]
@@ -146,7 +167,7 @@ fn media_part(media: Media<'_>) -> UserPart<'_> {
 }
 
 fn add_reply<'a>(ask: &Ask<'a>, turn: &'a AssistantTurn, messages: &mut Vec<Message<'a>>) {
-    let mut reply = Reply { content: Some(&*turn.text).filter(|text| !text.trim().is_empty()), ..Reply::default() };
+    let mut reply = Reply::saying(&turn.text);
     let (mut results, mut extra_content, mut reasoning_field) = (Vec::new(), None, None);
     for part in ask.parts(turn) {
         match part {
@@ -170,6 +191,11 @@ fn add_reply<'a>(ask: &Ask<'a>, turn: &'a AssistantTurn, messages: &mut Vec<Mess
     match reasoning_field {
         _ if ask.concedes(Concession::NoReasoningText) || ask.concedes(Concession::NoReasoningTextOnce) => {}
         _ if ask.concedes(Concession::AllReasoningText) => reply.reasoning_content = Some(&turn.reasoning),
+        Some("content") => {
+            let mut parts = vec![ReplyPart::Thinking { thinking: vec![ReplyPart::Text { text: &turn.reasoning }] }];
+            parts.extend(reply.content.is_some().then_some(ReplyPart::Text { text: &turn.text }));
+            reply.content = Some(ReplyContent::Parts(parts));
+        }
         Some("reasoning") => reply.reasoning = Some(&turn.reasoning),
         Some(_) => reply.reasoning_content = Some(&turn.reasoning),
         None => {}
