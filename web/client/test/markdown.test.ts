@@ -1,6 +1,7 @@
 // The streaming parser against a parse of the whole text.
 import { expect, test } from "vitest";
 import { seeded } from "../../testing/random.ts";
+import { highlight } from "../src/ui/markdown/highlighter.ts";
 import { NOTHING_PARSED, parseFinished, parseGrowing } from "../src/ui/markdown/parse.ts";
 
 const many = (count, make, between = "\n") => Array.from({ length: count }, (_, index) => make(index)).join(between);
@@ -47,6 +48,63 @@ test("a text parsed as it arrives equals the text parsed whole", () => {
     const text = `${many(8, block, "\n\n")}\n\nThe end.`.replaceAll("\n", below(4) ? "\n" : "\r\n");
     const { blocks } = stream(text, () => 1 + below(below(2) ? 5 : 200));
     expect(drawn(blocks), `seed ${seed}`).toEqual(drawn(parseFinished(NOTHING_PARSED, text).blocks));
+  }
+});
+
+/** `THROUGHLINE_FUZZ=50` tries 50 times as many mutations. */
+const FUZZ = Number(process.env.THROUGHLINE_FUZZ ?? 1);
+const MARKS = [
+  ..."\n\n\n\r\t *_`~>#|-[]()<&\\\"'🌍",
+  "\n\n",
+  "\n\n",
+  "```",
+  "\n- ",
+  "\n> ",
+  "\n1. ",
+  "    ",
+  "\n===",
+  "&amp;",
+];
+
+function mutated(text, below) {
+  for (let edits = 1 + below(6); edits > 0; edits--) {
+    const at = below(text.length + 1);
+    text = text.slice(0, at) + MARKS[below(MARKS.length)] + text.slice(at + below(3));
+  }
+  return text;
+}
+
+const textIn = (shown) =>
+  Array.isArray(shown) ? shown.map((node) => textIn(typeof node === "string" ? node : node.content)).join("") : shown;
+const wordsOf = (shown) => textIn(shown).replace(/[^\p{L}\p{N}]/gu, "");
+
+test("a mangled text that has arrived in pieces ends as the text parsed whole", { timeout: 30_000 * FUZZ }, () => {
+  const makers = Object.values(BLOCKS);
+  // Inline marks reach only so far in a paragraph that is split, so there only the words are compared. A stray
+  // backtick would make words of links' addresses.
+  const longMakers = makers.filter((make) => make !== BLOCKS.paragraph);
+  for (let seed = 1; seed <= 100 * FUZZ; seed++) {
+    const below = seeded(seed);
+    const pick = (choices) => choices[below(choices.length)];
+    const block = () => (below(15) === 0 ? pick(longMakers)(120) : below(3) ? pick(makers)(1 + below(3)) : pick(SMALL));
+    const text = mutated(many(3, block, "\n\n"), below);
+    const streamed = stream(text, () => 1 + below(below(2) ? 5 : text.length >> 2));
+    const [{ blocks }, whole] = [parseFinished(streamed, text), parseFinished(NOTHING_PARSED, text)];
+    const seen = text.length > 2000 ? (tokens) => wordsOf(drawn(tokens)) : drawn;
+    expect(seen(blocks), `seed ${seed}`).toEqual(seen(whole.blocks));
+  }
+});
+
+test("highlighting changes no character of mangled code", { timeout: 30_000 * FUZZ }, () => {
+  const languages = "bash cpp css diff elixir go json markdown php python ruby rust sql tsx xml yaml".split(" ");
+  const code = `// <span class="a">&lt;</span>\nfn f<T>(a: &T) { return "x\${y}" + '\\'' /* 1 < 2 */; }\n<a b="c">é</a>\n- k: v`;
+  const textOf = (node) => (typeof node === "string" ? node : (node.props?.children ?? node).map(textOf).join(""));
+  for (let seed = 1; seed <= 300 * FUZZ; seed++) {
+    // The lexer leaves no carriage return in a block.
+    const text = mutated(code, seeded(seed)).replaceAll("\r", "\n");
+    const nodes = highlight(languages[seed % languages.length], text);
+    expect(nodes, `seed ${seed}`).toBeInstanceOf(Array);
+    expect(textOf(nodes), `seed ${seed}`).toBe(text);
   }
 });
 
