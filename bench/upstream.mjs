@@ -8,6 +8,7 @@
 //   pad=N     puts N bytes of prose before the last token
 //   calls=N   first calls the tool N times, and replies once it has a result
 //   as=KIND   streams all but the last token as `reasoning`, or as the `arguments` of a call
+//   fail=HOW  answers with the HTTP `status` 503, or has its connection `cut` before the last token
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createSecureServer } from "node:http2";
@@ -34,11 +35,11 @@ const token = (i) => (i % 20 === 0 ? `~${process.hrtime.bigint() / 1000n}~` : WO
 function orderIn(body) {
   const at = body.lastIndexOf("tokens=");
   const [order] = body.latin1Slice(at, Math.min(at + 200, body.length)).match(/^[\w =]*/);
-  const { as = "text", ...numbers } = Object.fromEntries(order.split(" ").map((pair) => pair.split("=")));
+  const { as = "text", fail, ...numbers } = Object.fromEntries(order.split(" ").map((pair) => pair.split("=")));
   const [tokens, gap, hold, pad, calls] = ["tokens", "gap", "hold", "pad", "calls"].map(
     (name) => +(numbers[name] ?? 0),
   );
-  return { kind: /** @type {Kind} */ (as), tokens, gap, hold, pad, calls, hasResult: body.includes(RESULT, at) };
+  return { kind: /** @type {Kind} */ (as), tokens, gap, hold, pad, calls, fail, hasResult: body.includes(RESULT, at) };
 }
 
 /**
@@ -49,11 +50,16 @@ function orderIn(body) {
 async function reply(body, dialect, response) {
   /** @type {(kind: Kind, text: string) => string} */
   const block = (kind, text) => dialect.open(kind) + dialect.delta(kind, text) + dialect.close(kind, text);
+  const order = body.subarray(0, 500).includes(ASKS_FOR_TITLE) ? undefined : orderIn(body);
+  if (order?.fail === "status") {
+    response.writeHead(503);
+    return "Overloaded";
+  }
   response.writeHead(200, { "content-type": "text/event-stream" });
   response.write(dialect.start());
-  if (body.subarray(0, 500).includes(ASKS_FOR_TITLE)) return block("text", "A short chat") + dialect.finish(false, 3);
+  if (!order) return block("text", "A short chat") + dialect.finish(false, 3);
 
-  const { kind, tokens, gap, hold, pad, calls, hasResult } = orderIn(body);
+  const { kind, tokens, gap, hold, pad, calls, fail, hasResult } = order;
   const last = `${prose(pad)}~END~`;
   if (kind === "arguments" && hasResult) return block("text", last) + dialect.finish(false, 1);
   if (calls > 0 && !hasResult) {
@@ -75,6 +81,7 @@ async function reply(body, dialect, response) {
     else if (i % 64 === 63) await new Promise(setImmediate);
   }
   if (hold > 0) await sleep(hold);
+  if (fail === "cut") throw new Error("cut on purpose");
   const ending =
     kind === "reasoning"
       ? dialect.close(kind, whole) + block("text", last)
