@@ -58,3 +58,11 @@ struct AgentsGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/embedding.md")]
 struct EmbeddingGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/models.md")]
+struct ModelsGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/chat-controller.md")]
+struct ChatControllerGuide;
