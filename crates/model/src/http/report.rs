@@ -98,10 +98,19 @@ impl Report {
             error.unwrap_or(json).clone()
         };
         let error = json.as_ref().map(nested).unwrap_or_default();
-        let message = ["/metadata/raw", "/message", "/message/detail/0/msg", "/error", "/detail", "/detail/0/msg", ""]
-            .iter()
-            .find_map(|place| error.pointer(place)?.as_str())
-            .or((json.is_none() && !body.trim_start().starts_with('<')).then_some(body));
+        let message = [
+            "/metadata/raw",
+            "/message",
+            "/message/detail/0/msg",
+            "/error",
+            "/detail",
+            "/detail/0/msg",
+            "/x_groq/error",
+            "",
+        ]
+        .iter()
+        .find_map(|place| error.pointer(place)?.as_str())
+        .or((json.is_none() && !body.trim_start().starts_with('<')).then_some(body));
         let text = if json.is_some() { error.to_string() } else { body.to_owned() };
         let message = before_echo(message.unwrap_or_default()).to_owned();
         Self { text: before_echo(&text).to_lowercase(), message, error }

@@ -131,7 +131,8 @@ async fn groqs_own_field_gives_the_usage_and_tells_of_an_early_stop() {
     assert_eq!(rig.replay(&[finish("stop"), used, done()]).await.usage(), Some((3, 2)));
 
     let stopped = json!({"x_groq": {"error": "over_capacity"}, "choices": []});
-    assert_eq!(rig.replay(&[delta(json!({"content": "Hel"})), stopped, done()]).await.kind(), Some(ServerError));
+    let error = rig.replay(&[delta(json!({"content": "Hel"})), stopped, done()]).await.error.unwrap();
+    assert!(error.kind == ServerError && error.message.ends_with("over_capacity"), "{error}");
 }
 
 /// A chat with a bare host, whose first reply was these events and then a call.
