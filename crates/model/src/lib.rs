@@ -29,7 +29,7 @@ pub use self::{
     attempts::fallback,
     controller::{ChatController, ChatControllerBuilder, ChatMessage, ChatMessages, ChatRole, ChatState, ChatStatus},
     error::{ModelError, ModelErrorKind},
-    http::{http_client, retry_after},
+    http::{http_client, read_body, retry_after},
     model::{IntoChunk, Model, ModelStream},
     provider::Provider,
     reasoning::{Effort, Reasoning},

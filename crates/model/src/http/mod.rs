@@ -16,8 +16,8 @@ use parking_lot::Mutex;
 use reqwest::{Response, header::CONTENT_TYPE};
 use throughline_core::{Attachment, ModelRequest};
 
-use self::{body::read_body, endpoint::Endpoint, reply::Reply};
-pub use self::{client::http_client, report::retry_after};
+pub use self::{body::read_body, client::http_client, report::retry_after};
+use self::{endpoint::Endpoint, reply::Reply};
 use crate::{
     Model, ModelError, ModelSettings, ModelStream, SettingsError,
     attachments::FileLimits,

@@ -51,13 +51,9 @@ impl HttpEndpoint {
 }
 
 /// Reads just past the limit, so that the result is seen to need cutting.
-async fn read_text(mut response: Response, max_bytes: usize) -> Result<String, ToolError> {
+async fn read_text(response: Response, max_bytes: usize) -> Result<String, ToolError> {
     let mut body = Vec::new();
-    while body.len() <= max_bytes
-        && let Some(chunk) = response.chunk().await.map_err(broken)?
-    {
-        body.extend_from_slice(&chunk);
-    }
+    throughline_model::read_body(response, max_bytes, &mut body).await.map_err(broken)?;
     Ok(String::from_utf8_lossy_owned(body))
 }
 

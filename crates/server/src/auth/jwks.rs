@@ -20,6 +20,8 @@ const MAX_AGE: Duration = Duration::from_secs(300);
 /// Anyone can send a token with an unknown key, so that must not cause a fetch each time.
 const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(2);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+/// Room for hundreds of keys with their certificates.
+const MAX_SET_BYTES: usize = 1 << 20;
 
 pub(super) struct Jwks {
     client: Client,
@@ -69,7 +71,13 @@ impl Jwks {
         if !response.status().is_success() {
             return Err(AuthError::Jwks(format!("its address answers with HTTP {}", response.status())));
         }
-        let set: KeySet = response.json().await.map_err(failure)?;
+        let mut body = Vec::new();
+        throughline_model::read_body(response, MAX_SET_BYTES, &mut body).await.map_err(failure)?;
+        if body.len() > MAX_SET_BYTES {
+            return Err(AuthError::Jwks(format!("it is over the limit of {MAX_SET_BYTES} bytes")));
+        }
+        let set: KeySet =
+            serde_json::from_slice(&body).map_err(|error| AuthError::Jwks(format!("it is not a key set: {error}")))?;
         // A set may hold kinds of key that mean nothing here.
         let keys = Vec::from_iter(set.keys.iter().filter_map(Key::parse));
         if keys.is_empty() { Err(AuthError::Jwks("it holds no public signing key".into())) } else { Ok(keys) }

@@ -128,3 +128,11 @@ async fn an_outage_gives_503_and_a_new_key_is_picked_up_without_a_fetch_for_each
     assert_eq!(published.lock().unwrap().fetches, 3);
     api.with_token(old.token()).get("/me").await.refused(401, "unauthorized");
 }
+
+#[tokio::test]
+async fn a_key_set_over_the_size_limit_is_not_used() {
+    let (api, published, _server) = start().await;
+    let signer = Signer::new("e", Algorithm::ES256);
+    published.lock().unwrap().keys = Some(vec![signer.published(), json!("x".repeat(1 << 20))]);
+    api.with_token(signer.token()).get("/me").await.refused(503, "unavailable");
+}
