@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, TransactionBehavior, config::DbConfig};
 
 /// The format's version is the number of these that have been applied. A released one is never edited.
 pub(super) const MIGRATIONS: &[&str] = &[include_str!("migrations/001_conversations.sql")];
@@ -131,7 +131,12 @@ impl DataDirectory {
 
     /// Checks the file's format, and migrates it unless that would pull it from under a running server.
     fn prepare(self) -> Result<Self, OpenError> {
+        let has_journal = self.database.with_extension("db-wal").exists();
         let mut connection = self.connect()?;
+        // Otherwise closing would fold what another program left in its journal into a file that is refused.
+        connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_journal)
+            .map_err(|error| self.failed(error))?;
         let header = "SELECT *, EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
         let (application, found, has_tables): (i32, u32, bool) =
             connection.query_row(header, [], |row| row.try_into()).map_err(|error| self.failed(error))?;

@@ -107,15 +107,19 @@ fn a_second_server_is_refused_but_the_secret_can_be_read_beside_the_first() {
 
 #[test]
 fn a_newer_or_foreign_file_is_refused_untouched() {
-    for (change, complaint) in [("user_version = 99", "format version 99"), ("application_id = 5", "not a Throughline")]
-    {
+    let changes = [("user_version = 99", "format version 99"), ("application_id = 5", "not a Throughline")];
+    for ((change, complaint), has_crashed) in changes.into_iter().flat_map(|case| [(case, false), (case, true)]) {
         let (store, directory) = open();
         drop(store);
-        raw(&directory).execute_batch(&format!("PRAGMA {change}")).unwrap();
-        let bytes = || fs::read(directory.path().join("throughline.db")).unwrap();
-        let before = bytes();
+        let other = raw(&directory);
+        other.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_crashed).unwrap();
+        other.execute_batch(&format!("PRAGMA {change}")).unwrap();
+        drop(other);
+        let files = || ["throughline.db", "throughline.db-wal"].map(|name| fs::read(directory.path().join(name)).ok());
+        let before = files();
+        assert_eq!(before[1].is_some(), has_crashed);
         assert!(SqliteStore::open(&directory).err().unwrap().to_string().contains(complaint));
-        assert!(bytes() == before);
+        assert!(files() == before);
     }
 }
 
