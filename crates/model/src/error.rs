@@ -51,6 +51,8 @@ pub enum ModelErrorKind {
     ServerError,
     /// The reply did not start, or went silent.
     Timeout,
+    /// The reply went on past the limit on its time, or on the size of its stream.
+    Endless,
     /// The stream ended before the reply did.
     Interrupted,
     /// The conversation is longer than the model can read.
@@ -76,6 +78,7 @@ impl ModelErrorKind {
             Self::Overloaded => "model_overloaded",
             Self::ServerError => "model_server_error",
             Self::Timeout => "model_timeout",
+            Self::Endless => "model_endless",
             Self::Interrupted => "model_interrupted",
             Self::ContextLength => "context_length",
             Self::InvalidRequest => "model_invalid_request",

@@ -25,6 +25,8 @@ pub struct ModelSettings {
     pub timeout: Duration,
     /// How long a reply may then go without output. Keep-alives are not output.
     pub idle_timeout: Duration,
+    /// How long an attempt may take in all.
+    pub reply_timeout: Duration,
     /// The sampling temperature.
     pub temperature: Option<f64>,
     /// The nucleus sampling threshold.
@@ -43,6 +45,8 @@ pub struct ModelSettings {
     pub extra_body: JsonObject,
     /// The largest event that the provider may send.
     pub max_event_bytes: usize,
+    /// The most that it may send for one attempt, whether or not that is output.
+    pub max_stream_bytes: usize,
 }
 
 /// A setting that cannot work.
@@ -75,6 +79,8 @@ impl ModelSettings {
             timeout: Duration::from_secs(300),
             // Some providers hold a call back until its arguments are whole.
             idle_timeout: Duration::from_secs(180),
+            // Enough for 128,000 tokens at ten a second.
+            reply_timeout: Duration::from_hours(4),
             temperature: None,
             top_p: None,
             max_output_tokens: None,
@@ -90,6 +96,8 @@ impl ModelSettings {
             extra_body: JsonObject::new(),
             // The last event of a Responses stream repeats the whole reply, the system prompt and the tools.
             max_event_bytes: 16 << 20,
+            // Each token comes in an event of some 300 bytes.
+            max_stream_bytes: 128 << 20,
         }
     }
 
@@ -117,10 +125,12 @@ impl ModelSettings {
             ("name", !self.name.trim().is_empty(), "must name a model"),
             ("timeout", !self.timeout.is_zero(), "must be more than zero"),
             ("idle_timeout", !self.idle_timeout.is_zero(), "must be more than zero"),
+            ("reply_timeout", !self.reply_timeout.is_zero(), "must be more than zero"),
             ("temperature", within(self.temperature, f64::MAX), "must be 0 or more"),
             ("top_p", within(self.top_p, 1.0), "must be from 0 to 1"),
             ("max_output_tokens", self.max_output_tokens != Some(0), "must be more than zero"),
             ("max_event_bytes", self.max_event_bytes > 0, "must be more than zero"),
+            ("max_stream_bytes", self.max_stream_bytes > 0, "must be more than zero"),
             ("stop", !self.stop.iter().any(String::is_empty), "must not hold an empty text"),
             ("stop", self.stop.is_empty() || self.provider != Provider::OpenAi, "is not part of the Responses API"),
             ("reasoning", anthropic_budget.is_none_or(|tokens| tokens >= 1024), "must be 1024 or more for anthropic"),
@@ -146,6 +156,7 @@ impl fmt::Debug for ModelSettings {
             .field("retries", &self.retries)
             .field("timeout", &self.timeout)
             .field("idle_timeout", &self.idle_timeout)
+            .field("reply_timeout", &self.reply_timeout)
             .field("temperature", &self.temperature)
             .field("top_p", &self.top_p)
             .field("max_output_tokens", &self.max_output_tokens)
@@ -155,6 +166,7 @@ impl fmt::Debug for ModelSettings {
             .field("attached_text_bytes", &self.attached_text_bytes)
             .field("extra_body", &self.extra_body.keys().collect::<Vec<_>>())
             .field("max_event_bytes", &self.max_event_bytes)
+            .field("max_stream_bytes", &self.max_stream_bytes)
             .finish()
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use throughline_core::{CallId, Delta, Event, Message, MessageId, Session, Streaming, ToolCall};
+use throughline_core::{CallId, Delta, Event, Message, MessageId, Session, Streaming, ToolCall, json_size};
 
 /// A reply as it stood at one event. All of a stream's events share one copy of its text, which only grows, so
 /// this costs the same however long the reply is.
@@ -66,6 +66,15 @@ impl ReplySoFar {
             Stage::Streaming(prefix) => prefix.words.read().reasoning[..prefix.reasoning_length].to_owned(),
             Stage::Saved(message) => message.reasoning.as_deref().unwrap_or_default().to_owned(),
         }
+    }
+
+    /// About how many bytes its text and its calls take as JSON.
+    pub(crate) fn size(&self) -> usize {
+        let text = match &self.0 {
+            Stage::Streaming(prefix) => prefix.content_length,
+            Stage::Saved(message) => message.content.len(),
+        };
+        text + self.tool_calls().iter().flat_map(|call| call.arguments.values()).map(json_size).sum::<usize>()
     }
 
     /// Its calls, without their unfinished argument text.

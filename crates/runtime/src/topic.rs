@@ -28,6 +28,12 @@ pub struct Published {
 }
 
 impl Published {
+    /// What a reader may make of it. After a tool event, one that merges deltas is sent the whole reply again.
+    fn size_when_sent(&self) -> usize {
+        let repeated = self.reply.as_ref().filter(|_| !matches!(self.event.event, Event::StreamingDelta(_)));
+        self.json.len() + repeated.map_or(0, ReplySoFar::size)
+    }
+
     fn is_snapshot(&self) -> bool {
         matches!(self.event.event, Event::Snapshot(_))
     }
@@ -122,7 +128,7 @@ impl Outbox {
         while bytes < BATCH_BYTES
             && let Some(event) = queue.pop()
         {
-            bytes += event.json.len();
+            bytes += event.size_when_sent();
             batch.push(event);
         }
         match queue.closed {

@@ -15,6 +15,7 @@ use throughline_runtime::{Caller, NewAttachment, Runtime};
 use crate::{
     Server,
     fields::{parse, take},
+    share::Share,
 };
 
 #[rustfmt::skip]
@@ -115,7 +116,13 @@ impl Command {
 
 impl Server {
     /// Carries out the named command. One on a conversation finds that in the field `conversationId`.
-    pub(crate) async fn execute(&self, caller: &Caller, name: &str, mut fields: JsonObject) -> Result<Answer, Refusal> {
+    pub(crate) async fn execute(
+        &self,
+        caller: &Caller,
+        name: &str,
+        mut fields: JsonObject,
+        share: &mut Share,
+    ) -> Result<Answer, Refusal> {
         let unknown = || {
             let names = Vec::from_iter(COMMANDS.iter().map(|command| command.name)).join(", ");
             RefusalCode::InvalidValue.because(format!("the commands are {names}; there is no `{name}`"))
@@ -125,7 +132,12 @@ impl Server {
         let command = COMMANDS.iter().find(|command| command.name == wanted).ok_or_else(unknown)?;
         let id = if command.is_on_conversation() { take(&mut fields, "conversationId")? } else { "".into() };
         let call = Call { runtime: self.runtime.clone(), caller: caller.clone(), id, tour: self.options.tour };
-        Ok(Answer { status: command.status, body: (command.handler)(call, fields).await? })
+        let body = (command.handler)(call, fields).await?;
+        // Only a read has a large answer, and only a read can still be refused.
+        if command.method == Method::GET {
+            share.add_answer(body.len())?;
+        }
+        Ok(Answer { status: command.status, body })
     }
 }
 

@@ -3,17 +3,28 @@
 use axum::http::Uri;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use throughline_core::{JsonObject, Refusal, RefusalCode, parse_json};
+use throughline_core::{JsonObject, Refusal, RefusalCode, ScreenedJson};
 
-use crate::Server;
+use crate::{Server, share::Share};
+
+/// About what a parsed value takes, however short its text, with the spare room of its list.
+const VALUE_BYTES: usize = 160;
 
 impl Server {
-    /// Reads a request's JSON, whose size has been checked.
-    pub(crate) fn read_json(&self, json: &[u8]) -> Result<Value, Refusal> {
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let parse = |json: &[u8]| parse_json(json, self.options.json_depth);
-        let parsed = parse(json).or_else(|_| parse(&without_lone_surrogates(json)));
-        parsed.map_err(|error| RefusalCode::Malformed.because(format!("the request is not valid JSON: {error}")))
+    /// Reads a request's JSON, whose text has been checked and counted, if the share has room for its values.
+    pub(crate) fn read_json(&self, json: &[u8], share: &mut Share) -> Result<Value, Refusal> {
+        let (json, depth) = (json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json), self.options.json_depth);
+        let malformed = |error| RefusalCode::Malformed.because(format!("the request is not valid JSON: {error}"));
+        let mended;
+        let screened = match ScreenedJson::new(json, depth) {
+            Ok(screened) => screened,
+            Err(_) => {
+                mended = without_lone_surrogates(json);
+                ScreenedJson::new(&mended, depth).map_err(malformed)?
+            }
+        };
+        share.add(screened.values().saturating_mul(VALUE_BYTES))?;
+        screened.parse().map_err(malformed)
     }
 }
 

@@ -8,6 +8,7 @@ mod merge;
 mod openapi;
 mod origin;
 mod problem;
+mod share;
 mod transport;
 
 use std::{sync::Arc, time::Duration};
@@ -32,6 +33,7 @@ pub struct Server {
     runtime: Runtime,
     auth: Box<dyn Authenticate>,
     options: ServerOptions,
+    ledger: share::Ledger,
 }
 
 /// How a [`Server`] treats its clients.
@@ -43,6 +45,8 @@ pub struct ServerOptions {
     pub heartbeat: Duration,
     /// The largest request body or WebSocket message, in bytes.
     pub request_body: usize,
+    /// How much memory one user's large requests may take together, with their parsed JSON and their unread answers.
+    pub request_memory: usize,
     /// How deeply a request's JSON may nest. The parser's own limit, 127, holds above this.
     pub json_depth: usize,
     /// How deeply a GraphQL document's brackets, and its selections through their fragments, may nest.
@@ -70,6 +74,7 @@ impl Default for ServerOptions {
             // Well inside the 60 s after which common proxies close a silent connection.
             heartbeat: Duration::from_secs(15),
             request_body: 4 << 20,
+            request_memory: 128 << 20,
             json_depth: 64,
             graphql_depth: 32,
             graphql_complexity: 2048,
@@ -86,7 +91,7 @@ impl Default for ServerOptions {
 impl Server {
     /// A server with the default options. There is none without authentication.
     pub fn new(runtime: Runtime, auth: impl Authenticate) -> Self {
-        Self { runtime, auth: Box::new(auth), options: ServerOptions::default() }
+        Self { runtime, auth: Box::new(auth), options: ServerOptions::default(), ledger: Arc::default() }
     }
 
     /// Replaces the options.

@@ -18,6 +18,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 /// How long a connection may take to send a request's headers, and so to stay idle between requests. It is
 /// longer than the 60 s for which load balancers keep one, so that they are the ones to close it.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+/// Room for large cookies beside a large token. Anyone can make a connection hold this much.
+const MAX_HEADER_BYTES: usize = 64 << 10;
 /// How long responses that are on their way get at the end.
 const LAST_RESPONSES: Duration = Duration::from_secs(1);
 
@@ -52,6 +54,7 @@ async fn serve_connection(socket: TcpStream, routes: Router, closing: Cancellati
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEADER_TIMEOUT)
+            .max_header_size(MAX_HEADER_BYTES)
             .serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes))
             .with_upgrades()
     );

@@ -19,7 +19,7 @@ use tokio::time::{Instant, Sleep};
 
 use super::{endpoint::Endpoint, surrogates::Surrogates};
 use crate::{
-    ModelError, ModelErrorKind,
+    ModelError, ModelErrorKind, ModelSettings,
     formats::{Decoder, Fault, Output, Progress},
     telemetry::CallWatch,
 };
@@ -40,6 +40,7 @@ pub(super) struct Reply<D> {
     /// Set once, and moved only when it fires too early or the deadline comes closer.
     timer: Option<Pin<Box<Sleep>>>,
     last_progress: Instant,
+    last_deadline: Instant,
     has_output: bool,
     watch: CallWatch,
 }
@@ -58,17 +59,21 @@ struct Events {
     is_event_stream: bool,
 }
 
-/// A body that fails when too much of it has gone by without an event. The parser has no limit of its own.
+/// A body that fails when too much of it has gone by, in all or without an event. Neither the parser nor a decoder
+/// has a limit on what it holds back.
 struct LimitedBody {
     body: BoxStream<'static, reqwest::Result<Bytes>>,
     unparsed_bytes: Arc<AtomicUsize>,
     limit: usize,
+    allowance: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
 enum BodyError {
     #[error("an event is too large")]
     TooLarge,
+    #[error("the stream is too large")]
+    Endless,
     #[error("the connection broke")]
     Broken,
 }
@@ -80,20 +85,30 @@ impl Stream for LimitedBody {
         if self.unparsed_bytes.load(Relaxed) > self.limit {
             return Poll::Ready(Some(Err(BodyError::TooLarge)));
         }
+        if self.allowance == 0 {
+            return Poll::Ready(Some(Err(BodyError::Endless)));
+        }
         let bytes = ready!(self.body.poll_next_unpin(context));
         if let Some(Ok(bytes)) = &bytes {
             self.unparsed_bytes.fetch_add(bytes.len(), Relaxed);
+            self.allowance = self.allowance.saturating_sub(bytes.len());
         }
         Poll::Ready(bytes.map(|bytes| bytes.map_err(|_| BodyError::Broken)))
     }
 }
 
 impl Events {
-    fn new(response: Response, limit: usize) -> Self {
+    fn new(response: Response, settings: &ModelSettings) -> Self {
+        let (limit, allowance) = (settings.max_event_bytes, settings.max_stream_bytes);
         let kind = response.headers().get(CONTENT_TYPE);
         let is_event_stream = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
         let unparsed_bytes = Arc::<AtomicUsize>::default();
-        let body = LimitedBody { body: response.bytes_stream().boxed(), unparsed_bytes: unparsed_bytes.clone(), limit };
+        let body = LimitedBody {
+            body: response.bytes_stream().boxed(),
+            unparsed_bytes: unparsed_bytes.clone(),
+            limit,
+            allowance,
+        };
         Self { stream: SseByteStream::new(body), unparsed_bytes, is_event_stream }
     }
 }
@@ -103,6 +118,7 @@ impl<D: Decoder> Reply<D> {
         Self {
             output: Output::new(endpoint.identity.clone()),
             watch: CallWatch::begin(&endpoint.settings, &endpoint.url),
+            last_deadline: Instant::now() + endpoint.settings.reply_timeout.min(FOREVER),
             endpoint,
             state: State::Opening(response),
             decoder: D::default(),
@@ -119,7 +135,7 @@ impl<D: Decoder> Reply<D> {
             State::Reading(events) => events,
             State::Opening(response) => {
                 let response = ready!(response.as_mut().poll(context))?;
-                self.state = State::Reading(Box::new(Events::new(response, self.endpoint.settings.max_event_bytes)));
+                self.state = State::Reading(Box::new(Events::new(response, &self.endpoint.settings)));
                 return Poll::Ready(Ok(()));
             }
             State::Ended(_) => return Poll::Ready(Ok(())),
@@ -133,6 +149,13 @@ impl<D: Decoder> Reply<D> {
             None if !events.is_event_stream => self.endpoint.not_a_stream("another kind of response"),
             Some(Err(sse_stream::Error::Body(error))) if matches!(error.downcast_ref(), Some(BodyError::TooLarge)) => {
                 self.too_large()
+            }
+            Some(Err(sse_stream::Error::Body(error))) if matches!(error.downcast_ref(), Some(BodyError::Endless)) => {
+                let limit = self.endpoint.settings.max_stream_bytes;
+                ModelError::new(
+                    ModelErrorKind::Endless,
+                    format!("The model's stream went past the limit of {limit} bytes."),
+                )
             }
             None | Some(Err(sse_stream::Error::Body(_))) => {
                 ModelError::new(ModelErrorKind::Interrupted, "The model's stream ended before its reply did.")
@@ -189,7 +212,7 @@ impl<D: Decoder> Reply<D> {
         }
     }
 
-    /// Resolves when the provider has been quiet for too long, and then stops reading.
+    /// Resolves when the provider has been quiet or has gone on for too long, and then stops reading.
     fn poll_deadline(&mut self, context: &mut Context<'_>) -> Poll<()> {
         if std::mem::take(&mut self.output.has_advanced) {
             (self.last_progress, self.has_output) = (Instant::now(), true);
@@ -200,7 +223,7 @@ impl<D: Decoder> Reply<D> {
             Progress::Finished { trailer } => trailer,
             Progress::Done => DRAIN_TIMEOUT,
         };
-        let deadline = self.last_progress + patience.min(FOREVER);
+        let deadline = self.last_deadline.min(self.last_progress + patience.min(FOREVER));
         let timer = self.timer.get_or_insert_with(|| Box::pin(tokio::time::sleep_until(deadline)));
         if deadline < timer.deadline() {
             timer.as_mut().reset(deadline);
@@ -210,8 +233,12 @@ impl<D: Decoder> Reply<D> {
             timer.as_mut().reset(deadline);
             ready!(timer.as_mut().poll(context));
         }
-        let lapse = if self.has_output { "went silent for" } else { "gave no output in" };
-        self.stop_reading(ModelError::new(ModelErrorKind::Timeout, format!("The model {lapse} {patience:?}.")));
+        let (kind, lapse, patience) = match deadline == self.last_deadline {
+            true => (ModelErrorKind::Endless, "did not finish its reply in", self.endpoint.settings.reply_timeout),
+            false if self.has_output => (ModelErrorKind::Timeout, "went silent for", patience),
+            false => (ModelErrorKind::Timeout, "gave no output in", patience),
+        };
+        self.stop_reading(ModelError::new(kind, format!("The model {lapse} {patience:?}.")));
         Poll::Ready(())
     }
 }

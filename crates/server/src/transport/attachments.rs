@@ -21,9 +21,9 @@ pub(super) async fn put(
     identity: Identity,
     request: Request,
 ) -> Result<Response, ProblemResponse> {
-    let mut query = fields::query(request.uri());
+    let (mut query, mut share) = (fields::query(request.uri()), server.share(&identity.caller));
     let upload = NewAttachment {
-        data: read_body(request.into_body(), server.runtime.limits().attachment_size).await?,
+        data: read_body(request.into_body(), server.runtime.limits().attachment_size, &mut share).await?,
         name: fields::take(&mut query, "name")?,
         agent: fields::take(&mut query, "agent")?,
         conversation_id: fields::take(&mut query, "conversationId")?,
@@ -38,5 +38,5 @@ pub(super) async fn get(
 ) -> Result<Response, ProblemResponse> {
     let id = path_param(&mut request.into_parts().0, "attachmentId").await?;
     let (about, data) = server.runtime.attachment(&identity.caller, &id).await?;
-    Ok(download(&about.name, about.media_type, data))
+    Ok(download(&about.name, about.media_type, data, server.share(&identity.caller))?)
 }

@@ -28,24 +28,20 @@ async fn carry_out(
     State(server): State<Arc<Server>>,
     identity: Identity,
     request: Request,
-) -> Result<Answer, ProblemResponse> {
+) -> Result<Response, ProblemResponse> {
     let (mut request, body) = request.into_parts();
+    let mut share = server.share(&identity.caller);
     let mut fields = match request.method {
         Method::GET | Method::HEAD => fields::query(&request.uri),
-        _ => json_body(&server, body).await?,
+        _ => json_body(&server, body, &mut share).await?,
     };
     if command.is_on_conversation() {
         fields.insert("conversationId".into(), path_param(&mut request, "conversationId").await?);
     }
-    Ok(server.execute(&identity.caller, command.name, fields).await?)
-}
-
-impl IntoResponse for Answer {
-    fn into_response(self) -> Response {
-        let headers = [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")];
-        match self.status {
-            StatusCode::NO_CONTENT => self.status.into_response(),
-            status => (status, headers, self.body).into_response(),
-        }
-    }
+    let Answer { status, body } = server.execute(&identity.caller, command.name, fields, &mut share).await?;
+    let headers = [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")];
+    Ok(match status {
+        StatusCode::NO_CONTENT => status.into_response(),
+        _ => (status, headers, share.until_sent(body)).into_response(),
+    })
 }

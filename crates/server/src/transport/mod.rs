@@ -6,6 +6,7 @@ mod attachments;
 mod download;
 #[cfg(feature = "graphql")]
 mod graphql;
+mod handshake;
 mod http;
 mod phoenix;
 mod request;
@@ -13,6 +14,7 @@ mod socket;
 mod sse;
 mod turn;
 mod websocket;
+mod wire;
 
 use std::sync::Arc;
 
@@ -70,7 +72,7 @@ pub(crate) fn routes() -> Vec<Route> {
         #[cfg(feature = "graphql")]
         Route::new("graphql_get", "GET /graphql", Exchange::GraphQl, {
             let lobby = graphql::Lobby::default();
-            move |server, headers, uri, upgrade| graphql::get(lobby, server, headers, uri, upgrade)
+            move |server, request| graphql::get(lobby, server, request)
         })
         .about("A GraphQL query, or a `graphql-transport-ws` WebSocket")
         .required::<String>("query")

@@ -3,11 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    extract::{
-        State,
-        ws::{CloseFrame, Message, close_code},
-    },
-    http::{HeaderMap, Uri},
+    extract::State,
+    http::request::Parts,
     response::{Response, Result},
 };
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
@@ -17,13 +14,20 @@ use serde_json::{Value, json};
 use throughline_core::{Refusal, RefusalCode};
 use throughline_runtime::{Caller, Published};
 
-use super::socket::{self, Dialect, Upgrade};
+use super::{
+    handshake::{Handshake, offered},
+    socket::{self, CloseCode, CloseFrame, Dialect, Message},
+};
 use crate::{
     Identity, ProblemResponse, Server, fields,
     live::Live,
     merge::{Deltas, Outgoing},
     problem::problem,
+    share::Share,
 };
+
+/// A join's ref is repeated in each of its events.
+const MAX_JOIN_REF_BYTES: usize = 256;
 
 struct Channels {
     server: Arc<Server>,
@@ -45,24 +49,19 @@ struct Join {
 #[derive(Deserialize)]
 struct Push(Value, Value, String, String, Value);
 
-pub(super) async fn upgrade(
-    State(server): State<Arc<Server>>,
-    headers: HeaderMap,
-    uri: Uri,
-    upgrade: Upgrade,
-) -> Result<Response> {
-    let (identity, deltas) = read_params(&server, &headers, &uri).await.map_err(ProblemResponse)?;
-    let upgrade = socket::accept(&server, upgrade, "phoenix")?;
+pub(super) async fn upgrade(State(server): State<Arc<Server>>, request: Parts) -> Result<Response> {
+    let (identity, deltas) = read_params(&server, &request).await.map_err(ProblemResponse)?;
+    let (handshake, share) = (Handshake::new(&server, &request, "phoenix")?, server.share(&identity.caller));
     let live = Live::open(&server, &identity).await.map_err(ProblemResponse)?;
     let topic = format!("agent_user:{}", identity.caller.user);
     let channels = Channels { server, caller: identity.caller, topic, deltas, joined: Mutex::default() };
-    Ok(upgrade.on_upgrade(|socket| socket::serve(socket, live, channels)))
+    Ok(handshake.finish(share, |socket| socket::serve(socket, live, channels)))
 }
 
-async fn read_params(server: &Server, headers: &HeaderMap, uri: &Uri) -> Result<(Identity, Deltas), Refusal> {
+async fn read_params(server: &Server, Parts { headers, uri, .. }: &Parts) -> Result<(Identity, Deltas), Refusal> {
     let mut params = fields::query(uri);
     // Despite the prefix, the client encodes `authToken` with the standard alphabet.
-    let auth_token = socket::offered(headers, "base64url.bearer.phx.")
+    let auth_token = offered(headers, "base64url.bearer.phx.")
         .and_then(|encoded| String::from_utf8(BASE64_STANDARD_NO_PAD.decode(encoded).ok()?).ok());
     let token = auth_token.or(fields::take(&mut params, "token")?);
     let identity = server.identify(headers, token.as_deref()).await?;
@@ -91,10 +90,13 @@ impl Dialect for Channels {
 
     async fn answer(&self, request: &[u8]) -> Result<Vec<Message>, CloseFrame> {
         // With no ref to reply to, Phoenix closes the socket too.
-        let invalid = |reason: &str| socket::frame(close_code::INVALID, reason);
-        let request = self.server.read_json(request).map_err(|refusal| invalid(&refusal.detail))?;
+        let mut share = self.server.share(&self.caller);
+        let request = self
+            .server
+            .read_json(request, &mut share)
+            .map_err(|refusal| socket::unreadable(refusal, CloseCode::Invalid))?;
         let Push(join_ref, push_ref, topic, event, payload) = Push::deserialize(request)
-            .map_err(|_| invalid("a frame must be [join_ref, ref, topic, event, payload]"))?;
+            .map_err(|_| socket::frame(CloseCode::Invalid, "a frame must be [join_ref, ref, topic, event, payload]"))?;
 
         let is_joined = topic == self.topic && self.joined.lock().as_ref().is_some_and(|join| join.is_for(&join_ref));
         let (mut closed, nothing) = (None, || "{}".to_owned());
@@ -110,7 +112,7 @@ impl Dialect for Channels {
                 Ok(nothing())
             }
             _ if !is_joined => Err(failure("unmatched topic", RefusalCode::WrongState.because("join the topic first"))),
-            command => self.execute(command, payload).await.map_err(refused),
+            command => self.execute(command, payload, &mut share).await.map_err(refused),
         };
         let (status, response) = outcome.map_or_else(|error| ("error", error), |body| ("ok", body));
         let reply = format!(
@@ -131,13 +133,16 @@ impl Dialect for Channels {
 impl Channels {
     /// Gives the earlier join that this one replaces.
     fn join(&self, join_ref: &Value, payload: Value) -> Result<Option<Join>, Refusal> {
+        if join_ref.to_string().len() > MAX_JOIN_REF_BYTES {
+            return Err(RefusalCode::TooLarge.because(format!("a `join_ref` may have {MAX_JOIN_REF_BYTES} bytes")));
+        }
         let deltas = Deltas::asked_for(&mut fields::object(payload)?)?.unwrap_or(self.deltas);
         let opening = format!("[{join_ref},null,{},", json!(self.topic));
         Ok(self.joined.lock().replace(Join { join_ref: join_ref.clone(), deltas, opening }))
     }
 
-    async fn execute(&self, command: &str, payload: Value) -> Result<String, Refusal> {
-        Ok(self.server.execute(&self.caller, command, fields::object(payload)?).await?.body)
+    async fn execute(&self, command: &str, payload: Value, share: &mut Share) -> Result<String, Refusal> {
+        Ok(self.server.execute(&self.caller, command, fields::object(payload)?, share).await?.body)
     }
 
     fn tell(&self, Join { join_ref, .. }: &Join, event: &str, payload: Value) -> Message {

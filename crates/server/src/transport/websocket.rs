@@ -3,19 +3,19 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    extract::{
-        State,
-        ws::{CloseFrame, Message},
-    },
-    http::{HeaderMap, Uri},
+    extract::State,
+    http::request::Parts,
     response::{Response, Result},
 };
 use serde_json::{Value, json};
 use throughline_core::Refusal;
 use throughline_runtime::{Caller, Published};
 
-use super::socket::{self, Dialect, Upgrade};
-use crate::{ProblemResponse, Server, fields, live::Live, merge::Deltas, problem::problem};
+use super::{
+    handshake::{Handshake, offered},
+    socket::{self, CloseFrame, Dialect, Message},
+};
+use crate::{ProblemResponse, Server, fields, live::Live, merge::Deltas, problem::problem, share::Share};
 
 struct Plain {
     server: Arc<Server>,
@@ -23,25 +23,21 @@ struct Plain {
     deltas: Deltas,
 }
 
-pub(super) async fn upgrade(
-    State(server): State<Arc<Server>>,
-    headers: HeaderMap,
-    uri: Uri,
-    upgrade: Upgrade,
-) -> Result<Response> {
-    let upgrade = socket::accept(&server, upgrade, "throughline");
+pub(super) async fn upgrade(State(server): State<Arc<Server>>, request: Parts) -> Result<Response> {
+    let (handshake, headers) = (Handshake::new(&server, &request, "throughline"), &request.headers);
     let opened = async {
-        let identity = server.identify(&headers, socket::offered(&headers, "bearer.")).await?;
-        let deltas = Deltas::asked_for(&mut fields::query(&uri))?.unwrap_or_default();
+        let identity = server.identify(headers, offered(headers, "bearer.")).await?;
+        let deltas = Deltas::asked_for(&mut fields::query(&request.uri))?.unwrap_or_default();
         Ok::<_, Refusal>((Live::open(&server, &identity).await?, identity.caller, deltas))
     };
-    match (opened.await, upgrade) {
-        (Ok((live, caller, deltas)), upgrade) => {
-            Ok(upgrade?.on_upgrade(move |socket| socket::serve(socket, live, Plain { server, caller, deltas })))
+    match (opened.await, handshake) {
+        (Ok((live, caller, deltas)), handshake) => {
+            let share = server.share(&caller);
+            Ok(handshake?.finish(share, move |socket| socket::serve(socket, live, Plain { server, caller, deltas })))
         }
         // A browser cannot read the status of a failed handshake, but it can read a close frame.
-        (Err(refusal), Ok(upgrade)) if upgrade.selected_protocol().is_some() => {
-            Ok(upgrade.on_upgrade(|socket| socket::close(socket, socket::refused(refusal))))
+        (Err(refusal), Ok(handshake)) if handshake.has_subprotocol() => {
+            Ok(handshake.finish(Share::anonymous(), |socket| socket::close(socket, socket::refused(refusal))))
         }
         (Err(refusal), _) => Err(ProblemResponse(refusal).into()),
     }
@@ -58,11 +54,12 @@ impl Dialect for Plain {
     }
 
     async fn answer(&self, request: &[u8]) -> Result<Vec<Message>, CloseFrame> {
-        let mut id = Value::Null;
+        let (mut id, mut share) = (Value::Null, self.server.share(&self.caller));
         let outcome = async {
-            let mut fields = fields::object(self.server.read_json(request)?)?;
+            let mut fields = fields::object(self.server.read_json(request, &mut share)?)?;
             id = fields.remove("id").unwrap_or_default();
-            self.server.execute(&self.caller, &fields::take::<String>(&mut fields, "command")?, fields).await
+            let command: String = fields::take(&mut fields, "command")?;
+            self.server.execute(&self.caller, &command, fields, &mut share).await
         };
         let (status, body) = match outcome.await {
             Ok(answer) => (answer.status.as_u16(), answer.body),

@@ -94,3 +94,15 @@ async fn a_file_saved_on_windows_in_another_directory_means_the_same() {
     assert_eq!(model.next().await.request.system, "It costs $5, \"Ada\" ${SECRET}.\nKeep ${THIS}.");
     assert!(parent.path().join("réglages/données/throughline.db").exists());
 }
+
+#[tokio::test]
+async fn a_capital_m_means_minutes_and_not_months() {
+    let directory = directory_with(format!("heartbeat = \"5M\"\nauth.secret = \"{SECRET}\""));
+    let (_, token) = run(throughline(directory.path()).args(["token", "--user", "ada", "--lifetime", "5M"])).await;
+    let claims = jsonwebtoken::dangerous::insecure_decode::<Value>(token.trim()).unwrap().claims;
+    assert!(claims["exp"].as_u64().unwrap() <= in_seconds(300));
+
+    let server = Process::start(&mut throughline(directory.path())).await;
+    let events = Api::new(&server.address, String::new()).as_user("ada").request(reqwest::Method::GET, "/events");
+    assert_eq!(soon(events.send().await.unwrap().chunk()).await.unwrap().unwrap(), ": heartbeat 300000\n\n");
+}

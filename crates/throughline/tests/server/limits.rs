@@ -1,5 +1,8 @@
 //! Each limit refuses clearly, and costs nobody else anything.
 
+mod memory;
+mod transports;
+
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, future::join_all, stream};
@@ -81,6 +84,33 @@ async fn a_reply_or_model_event_over_its_limit_ends_the_run() {
         assert_contains(&session.run.error.as_ref().unwrap().message, "limit");
         assert_eq!(texts(&session.messages), ["hi", "kept"]);
         scene.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_sends_without_end_is_cut_off_and_its_text_is_kept() {
+    let event = |delta: Value| format!("data: {}\n\n", json!({ "choices": [{ "delta": delta }] }));
+    let usage = |n| format!("data: {}\n\n", json!({ "usage": { "prompt_tokens": 1, "completion_tokens": n } }));
+    let held_back = json!({ "reasoning": "a", "reasoning_details": [{ "text": "x".repeat(50_000) }] });
+    let (patience, quick_to_fail) =
+        ("[models.main]\nreply_timeout = \"1s\"", "[models.main]\nidle_timeout = \"300ms\"\nretries = 0");
+    for (config, piece, code) in [
+        (patience, event(json!({ "content": " " })), "model_endless"),
+        ("[limits]\nmodel_stream = \"256 KiB\"", event(held_back), "model_endless"),
+        (quick_to_fail, usage(1) + &usage(2), "model_timeout"),
+    ] {
+        let mut scene = Scene::new(config).await;
+        let mut reply = scene.ask("hi").await;
+        reply.text("kept");
+        soon(async {
+            while !reply.raw(&piece).is_closed() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        })
+        .await;
+        let session = scene.tab.status(Status::Error).await;
+        assert_eq!((&*session.run.error.as_ref().unwrap().code, session.messages[1].content.trim()), (code, "kept"));
+        assert_eq!(scene.model.request_count(), 1);
     }
 }
 

@@ -15,8 +15,8 @@ pub(super) struct Events {
     thread_id: ConversationId,
     /// The client's own, which it only needs back.
     run_id: String,
-    /// The client's state, whose keys a snapshot must keep.
-    state: Value,
+    /// The client's state, whose keys a snapshot must keep. It is text, which can take far less memory for the run.
+    state: String,
     /// Whether `todos` has been the server's, so that an empty list is news.
     has_todos: bool,
     snapshots: Snapshots,
@@ -32,7 +32,7 @@ struct Content<'a> {
 
 impl Events {
     pub(super) fn new(RunInput { thread_id, run_id, messages, state, .. }: RunInput, urls: FileUrls) -> Self {
-        let state = state.unwrap_or_else(|| json!({}));
+        let state = state.unwrap_or_else(|| json!({})).to_string();
         Self { thread_id, run_id, state, has_todos: false, snapshots: Snapshots::new(messages, urls) }
     }
 
@@ -106,11 +106,12 @@ impl Protocol for Events {
             Update::Progress(progress) => chunk.push(custom("throughline:progress", &progress)),
             Update::State(session) => {
                 self.has_todos |= !session.todos.is_empty();
-                if let Value::Object(state) = &mut self.state {
+                let mut snapshot: Value = serde_json::from_str(&self.state).expect("it was written as JSON");
+                if let Value::Object(state) = &mut snapshot {
                     state.extend(session.title.as_ref().map(|title| ("title".into(), json!(title))));
                     state.extend(self.has_todos.then(|| ("todos".into(), json!(session.todos))));
                 }
-                chunk.push(json!({ "type": "STATE_SNAPSHOT", "snapshot": self.state }));
+                chunk.push(json!({ "type": "STATE_SNAPSHOT", "snapshot": snapshot }));
             }
             Update::Custom(middleware, data) => chunk.push(custom(middleware, data)),
             Update::Ended(ending) => chunk.push(self.end(ending)),

@@ -23,7 +23,8 @@ pub(super) async fn run(
     urls: FileUrls,
     body: Body,
 ) -> Result<Response, ProblemResponse> {
-    let mut input: RunInput = fields::parse(json_body(&server, body).await?)?;
+    let mut share = server.share(&identity.caller);
+    let mut input: RunInput = fields::parse(json_body(&server, body, &mut share).await?)?;
     let (mut thread, live) = Thread::watch(&server, &identity, "threadId", input.thread_id.clone()).await?;
     let place = take_input(&mut thread, &mut input).await?;
     // A client drops each message that a snapshot lacks.

@@ -10,7 +10,6 @@ mod tool_part;
 use std::sync::Arc;
 
 use axum::{
-    Json,
     body::Body,
     extract::State,
     http::{HeaderValue, StatusCode, header, request::Parts},
@@ -44,7 +43,8 @@ pub(super) async fn chat(
     identity: Identity,
     body: Body,
 ) -> Result<Response, ProblemResponse> {
-    let mut request: ChatRequest = fields::parse(json_body(&server, body).await?)?;
+    let mut share = server.share(&identity.caller);
+    let mut request: ChatRequest = fields::parse(json_body(&server, body, &mut share).await?)?;
     let (subject, previous) = request.take_subject()?;
     let message = (subject.role == Role::User).then(|| subject.as_sent()).transpose()?;
     let (mut thread, live) = Thread::watch(&server, &identity, "id", request.id).await?;
@@ -100,7 +100,11 @@ pub(super) async fn messages(
 ) -> Result<Response, ProblemResponse> {
     let query: ListMessages = fields::parse(fields::query(&request.uri))?;
     let thread = Thread::read(&server, &identity, path_param(&mut request, "conversationId").await?).await?;
-    Ok(([(header::CACHE_CONTROL, "no-store")], Json(history::page(thread, query, &urls).await?)).into_response())
+    let page = serde_json::to_vec(&history::page(thread, query, &urls).await?).expect("a page is plain data");
+    let mut share = server.share(&identity.caller);
+    share.add_answer(page.len())?;
+    let headers = [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")];
+    Ok((headers, share.until_sent(page)).into_response())
 }
 
 /// Takes the responses in an assistant's message, and goes on with that message from where the client has it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     body::Body,
     extract::State,
-    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
+    http::{HeaderMap, HeaderValue, StatusCode, Uri, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use mime::Mime;
@@ -18,56 +18,54 @@ use super::{
     operation::{Operation, Request},
     websocket,
 };
-use crate::{
-    ProblemResponse, Server, fields,
-    transport::{request::json_body, socket::Upgrade},
-};
+use crate::{ProblemResponse, Server, fields, share::Share, transport::request::json_body};
 
 const GRAPHQL_RESPONSE: &str = "application/graphql-response+json";
 
+/// Where a request's fields are.
+enum Sent {
+    InUrl(Uri),
+    Posted(Body),
+}
+
 /// Takes a query in the URL, or a WebSocket's handshake.
-pub(crate) async fn get(
-    lobby: Lobby,
-    State(server): State<Arc<Server>>,
-    headers: HeaderMap,
-    uri: Uri,
-    upgrade: Upgrade,
-) -> Response {
-    if headers.get(header::UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-        return websocket::upgrade(server, lobby, headers, upgrade).into_response();
+pub(crate) async fn get(lobby: Lobby, State(server): State<Arc<Server>>, request: Parts) -> Response {
+    let upgrade = request.headers.get(header::UPGRADE);
+    if upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        return websocket::upgrade(server, lobby, request).into_response();
     }
-    let read = async {
-        let mut fields = fields::query(&uri);
-        for name in ["variables", "extensions"] {
-            if let Some(Value::String(json)) = fields.remove(name) {
-                fields.insert(name.into(), server.read_json(json.as_bytes())?);
-            }
-        }
-        Ok(fields)
-    };
-    respond(&server, &headers, Method::GET, read).await
+    respond(&server, &request.headers, Sent::InUrl(request.uri)).await
 }
 
 pub(crate) async fn post(State(server): State<Arc<Server>>, headers: HeaderMap, body: Body) -> Response {
-    respond(&server, &headers, Method::POST, json_body(&server, body)).await
+    respond(&server, &headers, Sent::Posted(body)).await
 }
 
-/// `read` is awaited only for a known caller.
-async fn respond(
-    server: &Server,
-    headers: &HeaderMap,
-    method: Method,
-    read: impl Future<Output = Result<JsonObject, Refusal>>,
-) -> Response {
+async fn read(server: &Server, sent: Sent, share: &mut Share) -> Result<JsonObject, Refusal> {
+    let mut fields = match sent {
+        Sent::Posted(body) => return json_body(server, body, share).await,
+        Sent::InUrl(uri) => fields::query(&uri),
+    };
+    for name in ["variables", "extensions"] {
+        if let Some(Value::String(json)) = fields.remove(name) {
+            fields.insert(name.into(), server.read_json(json.as_bytes(), share)?);
+        }
+    }
+    Ok(fields)
+}
+
+async fn respond(server: &Server, headers: &HeaderMap, sent: Sent) -> Response {
     let reads_any_status = prefers_graphql_response(headers);
     let answer = async {
         let caller = server.identify(headers, None).await?.caller;
-        let errors = match Request::read(read.await?)?.prepare(&server.options).await {
-            Ok(Operation::Mutation(_)) if method != Method::POST => {
+        let (mut share, is_posted) = (server.share(&caller), matches!(sent, Sent::Posted(_)));
+        let errors = match Request::read(read(server, sent, &mut share).await?)?.prepare(&server.options).await {
+            Ok(Operation::Mutation(_)) if !is_posted => {
                 return Err(RefusalCode::MethodNotAllowed.because("a mutation needs POST"));
             }
             Ok(Operation::Query(steps) | Operation::Mutation(steps)) => {
-                return Ok(steps.run(server, &caller).await.into_response());
+                let result = steps.run(server, &caller, &mut share).await;
+                return Ok(share.until_sent(result).into_response());
             }
             Ok(Operation::Subscription(_)) => {
                 RefusalCode::InvalidValue.because("a subscription needs a WebSocket").into()

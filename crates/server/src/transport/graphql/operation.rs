@@ -21,7 +21,7 @@ use super::{
     schema::{Acknowledgement, Root, SCHEMA, SUBSCRIPTION},
     subscription::Subscription,
 };
-use crate::{Server, ServerOptions, fields};
+use crate::{Server, ServerOptions, fields, share::Share};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -103,14 +103,14 @@ impl Request {
 
 impl Steps {
     /// Carries the commands out in order, and gives the result as JSON. A refusal makes only its own field null.
-    pub(super) async fn run(self, server: &Server, caller: &Caller) -> String {
+    pub(super) async fn run(self, server: &Server, caller: &Caller, share: &mut Share) -> String {
         let (mut result, mut errors) = (String::from(r#"{"data":{"#), Vec::new());
         for (index, (key, step)) in self.0.into_iter().enumerate() {
             result.extend([if index == 0 { "\"" } else { ",\"" }, &key, "\":"]);
             match step {
                 Step::Introspection(value) => result += &value.to_string(),
                 Step::Command { root, arguments, plan, location } => {
-                    let answer = carry_out(server, caller, root, arguments).await.unwrap_or_else(|refusal| {
+                    let answer = carry_out(server, caller, root, arguments, share).await.unwrap_or_else(|refusal| {
                         errors.push(Error::at(refusal, [location]).in_field(&key));
                         "null".into()
                     });
@@ -122,9 +122,15 @@ impl Steps {
     }
 }
 
-async fn carry_out(server: &Server, caller: &Caller, root: &Root, arguments: JsonObject) -> Result<String, Refusal> {
+async fn carry_out(
+    server: &Server,
+    caller: &Caller,
+    root: &Root,
+    arguments: JsonObject,
+    share: &mut Share,
+) -> Result<String, Refusal> {
     let conversation_id = arguments.get("conversationId").and_then(Value::as_str).map(Into::into);
-    let answer = server.execute(caller, root.command.name, arguments).await?;
+    let answer = server.execute(caller, root.command.name, arguments, share).await?;
     let acknowledgement = Acknowledgement { conversation_id, status: SendStatus::Accepted };
     Ok(if root.is_silent { json!(acknowledgement).to_string() } else { answer.body })
 }

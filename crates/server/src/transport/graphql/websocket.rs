@@ -10,10 +10,10 @@ use std::{
 };
 
 use axum::{
-    extract::ws::{CloseFrame, Message, WebSocket, close_code},
-    http::HeaderMap,
+    http::{HeaderMap, request::Parts},
     response::Response,
 };
+use futures_util::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
@@ -30,7 +30,11 @@ use super::{
 use crate::{
     Server, fields,
     live::Live,
-    transport::socket::{self, BadHandshake, Dialect, Upgrade, frame},
+    share::Share,
+    transport::{
+        handshake::{BadHandshake, Handshake, WebSocket},
+        socket::{self, CloseCode, CloseFrame, Dialect, Message, frame},
+    },
 };
 
 const BAD_REQUEST: u16 = 4400;
@@ -62,14 +66,12 @@ struct Operations {
     subscriptions: Mutex<BTreeMap<String, Subscription>>,
 }
 
-pub(super) fn upgrade(
-    server: Arc<Server>,
-    lobby: Lobby,
-    headers: HeaderMap,
-    upgrade: Upgrade,
-) -> Result<Response, BadHandshake> {
-    Ok(socket::accept(&server, upgrade, "graphql-transport-ws")?.on_upgrade(async move |socket| {
-        let admission = Box::pin(lobby.hold(server.options.graphql_waiting, admit(&server, socket, headers)));
+pub(super) fn upgrade(server: Arc<Server>, lobby: Lobby, request: Parts) -> Result<Response, BadHandshake> {
+    let handshake = Handshake::new(&server, &request, "graphql-transport-ws")?;
+    let (has_subprotocol, headers) = (handshake.has_subprotocol(), request.headers);
+    Ok(handshake.finish(Share::anonymous(), async move |socket| {
+        let admission =
+            Box::pin(lobby.hold(server.options.graphql_waiting, admit(&server, socket, has_subprotocol, headers)));
         if let Some((socket, live, caller)) = admission.await.flatten() {
             let operations =
                 Operations { server, caller, is_acknowledged: false.into(), subscriptions: Mutex::default() };
@@ -79,9 +81,14 @@ pub(super) fn upgrade(
 }
 
 /// Waits for `connection_init`, and closes the socket unless that names a user who has room for it.
-async fn admit(server: &Server, mut socket: WebSocket, headers: HeaderMap) -> Option<(WebSocket, Live, Caller)> {
+async fn admit(
+    server: &Server,
+    mut socket: WebSocket,
+    has_subprotocol: bool,
+    headers: HeaderMap,
+) -> Option<(WebSocket, Live, Caller)> {
     let opened = async {
-        if socket.protocol().is_none() {
+        if !has_subprotocol {
             return Err(Some(frame(WRONG_SUBPROTOCOL, "Subprotocol not acceptable")));
         }
         let init = timeout(server.options.graphql_init_timeout, connection_params(server, &mut socket)).await;
@@ -91,7 +98,10 @@ async fn admit(server: &Server, mut socket: WebSocket, headers: HeaderMap) -> Op
         Ok((Live::open(server, &identity).await.map_err(turned_away)?, identity.caller))
     };
     match opened.await {
-        Ok((live, caller)) => Some((socket, live, caller)),
+        Ok((live, caller)) => {
+            socket.get_mut().share = server.share(&caller);
+            Some((socket, live, caller))
+        }
         Err(closing) => {
             socket::close(socket, closing?).await;
             None
@@ -101,9 +111,9 @@ async fn admit(server: &Server, mut socket: WebSocket, headers: HeaderMap) -> Op
 
 async fn connection_params(server: &Server, socket: &mut WebSocket) -> Result<JsonObject, Option<CloseFrame>> {
     loop {
-        let message = socket.recv().await.ok_or(None)?.map_err(socket::broken)?;
+        let message = socket.next().await.ok_or(None)?.map_err(socket::broken)?;
         if let Message::Text(_) | Message::Binary(_) = message {
-            match read(server, &message.into_data())? {
+            match read(server, &message.into_data(), &mut Share::anonymous())? {
                 Incoming::ConnectionInit { payload } => return Ok(payload.unwrap_or_default()),
                 Incoming::Subscribe { .. } => return Err(Some(frame(NOT_ACKNOWLEDGED, "Unauthorized"))),
                 Incoming::Ping { payload } => socket.send(pong(payload)).await.or(Err(None))?,
@@ -128,7 +138,8 @@ impl Dialect for Operations {
     }
 
     async fn answer(&self, request: &[u8]) -> Result<Vec<Message>, CloseFrame> {
-        match read(&self.server, request)? {
+        let mut share = self.server.share(&self.caller);
+        match read(&self.server, request, &mut share)? {
             Incoming::ConnectionInit { .. } => Err(frame(REPEATED_INIT, "Too many initialisation requests")),
             Incoming::Ping { payload } => Ok(vec![pong(payload)]),
             Incoming::Pong => Ok(Vec::new()),
@@ -146,27 +157,28 @@ impl Dialect for Operations {
                 }
                 let refused =
                     |errors| vec![Message::text(json!({ "id": id, "type": "error", "payload": errors }).to_string())];
-                Ok(self.start(quoted, Request::read(payload).map_err(bad_request)?).await.unwrap_or_else(refused))
+                let request = Request::read(payload).map_err(bad_request)?;
+                Ok(self.start(quoted, request, &mut share).await.unwrap_or_else(refused))
             }
         }
     }
 
     /// The other sockets' codes for an expired token and a slow reader have other meanings here.
     fn farewell(&self, closing: CloseFrame) -> Vec<Message> {
-        let code = match closing.code {
-            socket::TOKEN_EXPIRED => FORBIDDEN,
-            socket::SLOW_READER => close_code::AGAIN,
-            code => code,
+        let code = match closing.code.into() {
+            socket::TOKEN_EXPIRED => FORBIDDEN.into(),
+            socket::SLOW_READER => CloseCode::Again,
+            _ => closing.code,
         };
         vec![Message::Close(Some(CloseFrame { code, ..closing }))]
     }
 }
 
 impl Operations {
-    async fn start(&self, id: String, request: Request) -> Result<Vec<Message>, Errors> {
+    async fn start(&self, id: String, request: Request, share: &mut Share) -> Result<Vec<Message>, Errors> {
         match request.prepare(&self.server.options).await? {
             Operation::Query(steps) | Operation::Mutation(steps) => {
-                let result = steps.run(&self.server, &self.caller).await;
+                let result = steps.run(&self.server, &self.caller, share).await;
                 let next = format!(r#"{{"id":{id},"type":"next","payload":{result}}}"#);
                 Ok(vec![Message::text(next), Message::text(format!(r#"{{"id":{id},"type":"complete"}}"#))])
             }
@@ -184,8 +196,8 @@ impl Operations {
     }
 }
 
-fn read(server: &Server, message: &[u8]) -> Result<Incoming, CloseFrame> {
-    server.read_json(message).and_then(fields::object).and_then(fields::parse).map_err(bad_request)
+fn read(server: &Server, message: &[u8], share: &mut Share) -> Result<Incoming, CloseFrame> {
+    server.read_json(message, share).and_then(fields::object).and_then(fields::parse).map_err(bad_request)
 }
 
 /// A client that measures its latency finds its ping by the payload.
@@ -196,10 +208,10 @@ fn pong(payload: Option<JsonObject>) -> Message {
 }
 
 fn bad_request(refusal: Refusal) -> CloseFrame {
-    frame(BAD_REQUEST, &refusal.detail)
+    socket::unreadable(refusal, BAD_REQUEST)
 }
 
 /// `graphql-ws` tries again after either code, and asks for its `connectionParams` anew.
 fn turned_away(refusal: Refusal) -> CloseFrame {
-    frame(if refusal.code.status() < 429 { FORBIDDEN } else { close_code::AGAIN }, &refusal.detail)
+    frame(if refusal.code.status() < 429 { CloseCode::from(FORBIDDEN) } else { CloseCode::Again }, &refusal.detail)
 }

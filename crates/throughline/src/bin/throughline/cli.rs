@@ -25,7 +25,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "ID")]
         user: String,
         /// How long the token lasts
-        #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
+        #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = crate::config::parse_duration)]
         lifetime: Duration,
         /// The config file [default: ./throughline.toml, if there is one]
         #[arg(long, value_name = "FILE")]

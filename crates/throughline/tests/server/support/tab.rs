@@ -21,7 +21,15 @@ pub(crate) enum Transport {
 pub(crate) const TRANSPORTS: [Transport; 2] = [Transport::Sse, Transport::WebSocket];
 
 pub(crate) async fn socket(api: &Api, headers: &[(&'static str, &str)]) -> Result<Socket, tungstenite::Error> {
-    let mut request = format!("ws://{}/v1/ws", api.next_address()).into_client_request().unwrap();
+    socket_at(api, "/ws", headers).await
+}
+
+pub(crate) async fn socket_at(
+    api: &Api,
+    path: &str,
+    headers: &[(&'static str, &str)],
+) -> Result<Socket, tungstenite::Error> {
+    let mut request = format!("ws://{}/v1{path}", api.next_address()).into_client_request().unwrap();
     request
         .headers_mut()
         .extend(headers.iter().map(|(name, value)| (HeaderName::from_static(name), value.parse().unwrap())));

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::{
     Config,
-    values::{Count, Parsed},
+    values::{Count, Parsed, Wait},
 };
 
 #[derive(Deserialize)]
@@ -16,7 +16,7 @@ use super::{
 pub(super) struct ClusterTable {
     postgres: Spanned<String>,
     postgres_connections: Option<Count>,
-    lease: Option<Spanned<Parsed<humantime::Duration>>>,
+    lease: Option<Spanned<Parsed<Wait>>>,
     nats: Option<Spanned<String>>,
     nats_prefix: Option<Spanned<String>>,
     nats_credentials: Option<Spanned<PathBuf>>,
@@ -41,7 +41,7 @@ impl Config {
         let mut options = PostgresOptions { is_alone: table.nats.is_none(), ..PostgresOptions::default() };
         options.connections = table.postgres_connections.map_or(options.connections, Count::get);
         if let Some(lease) = &table.lease {
-            options.lease = *lease.get_ref().0;
+            options.lease = lease.get_ref().0.0;
             if !(Duration::from_millis(500)..=Duration::from_secs(60)).contains(&options.lease) {
                 return Err(self.source.fault(lease, "lease: it must be from 500ms to 60s"));
             }

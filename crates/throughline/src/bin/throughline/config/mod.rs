@@ -25,13 +25,14 @@ use serde::Deserialize;
 use throughline::{Limits, Origin, RuntimeBuilder, ServerOptions};
 use toml::Spanned;
 
+pub(crate) use self::values::parse_duration;
 use self::{
     agents::AgentTable,
     auth::AuthTable,
     models::ModelTable,
     source::Source,
     tools::ToolTable,
-    values::{Count, Grace, Parsed, Period, Size},
+    values::{Count, Grace, Parsed, Period, Size, Wait},
 };
 
 pub(crate) const DEFAULT_FILE: &str = "throughline.toml";
@@ -53,10 +54,10 @@ struct Keys {
     listen: Option<Parsed<values::Address>>,
     data_dir: Option<PathBuf>,
     allowed_origins: Vec<Parsed<Origin>>,
-    idle_timeout: Option<Parsed<humantime::Duration>>,
+    idle_timeout: Option<Parsed<Wait>>,
     viewer_grace: Option<Parsed<Grace>>,
     heartbeat: Option<Parsed<Period>>,
-    shutdown_grace: Option<Parsed<humantime::Duration>>,
+    shutdown_grace: Option<Parsed<Wait>>,
     retention: Option<Parsed<values::Retention>>,
     auth: AuthTable,
     models: Named<ModelTable>,
@@ -78,6 +79,7 @@ struct Keys {
 #[serde(deny_unknown_fields)]
 struct LimitsTable {
     request_body: Option<Size>,
+    request_memory: Option<Size>,
     json_depth: Option<Count>,
     graphql_depth: Option<Count>,
     graphql_complexity: Option<Count>,
@@ -88,6 +90,7 @@ struct LimitsTable {
     graphql_init_timeout: Option<Parsed<Period>>,
     tool_result: Option<Size>,
     model_event: Option<Size>,
+    model_stream: Option<Size>,
     reply_size: Option<Size>,
     connection_buffer: Option<Size>,
     connections: Option<Count>,
@@ -134,7 +137,7 @@ impl Config {
 
     /// With twice the default and its last moments, the server is gone before a container's 10 s are up.
     pub(crate) fn shutdown_grace(&self) -> Duration {
-        self.keys.shutdown_grace.as_ref().map_or(Duration::from_secs(4), |grace| *grace.0)
+        self.keys.shutdown_grace.as_ref().map_or(Duration::from_secs(4), |grace| grace.0.0)
     }
 
     pub(crate) fn server_options(&self) -> ServerOptions {
@@ -143,6 +146,7 @@ impl Config {
             allowed_origins: allowed_origins.iter().map(|origin| origin.0.clone()).collect(),
             heartbeat: heartbeat.as_ref().map_or(default.heartbeat, |period| period.0.0),
             request_body: limits.request_body.map_or(default.request_body, Size::get),
+            request_memory: limits.request_memory.map_or(default.request_memory, Size::get),
             json_depth: limits.json_depth.map_or(default.json_depth, Count::get),
             graphql_depth: limits.graphql_depth.map_or(default.graphql_depth, Count::get),
             graphql_complexity: limits.graphql_complexity.map_or(default.graphql_complexity, Count::get),
@@ -161,7 +165,7 @@ impl Config {
     /// Sets the runtime's limits and timeouts.
     pub(crate) fn tune(&self, mut runtime: RuntimeBuilder) -> RuntimeBuilder {
         if let Some(timeout) = &self.keys.idle_timeout {
-            runtime = runtime.idle_timeout(*timeout.0);
+            runtime = runtime.idle_timeout(timeout.0.0);
         }
         if let Some(grace) = &self.keys.viewer_grace {
             runtime = runtime.viewer_grace(grace.0.0);

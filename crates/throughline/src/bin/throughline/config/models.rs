@@ -27,6 +27,7 @@ pub(super) struct ModelTable {
     retries: Option<u32>,
     timeout: Option<Parsed<Period>>,
     idle_timeout: Option<Parsed<Period>>,
+    reply_timeout: Option<Parsed<Period>>,
     temperature: Option<Spanned<f64>>,
     top_p: Option<Spanned<f64>>,
     max_output_tokens: Option<Spanned<u32>>,
@@ -88,6 +89,7 @@ impl Config {
             retries: table.retries.unwrap_or(default.retries),
             timeout: table.timeout.map_or(default.timeout, |period| period.0.0),
             idle_timeout: table.idle_timeout.map_or(default.idle_timeout, |period| period.0.0),
+            reply_timeout: table.reply_timeout.map_or(default.reply_timeout, |period| period.0.0),
             temperature: plain(&table.temperature),
             top_p: plain(&table.top_p),
             max_output_tokens: plain(&table.max_output_tokens),
@@ -109,7 +111,8 @@ impl Config {
 
     fn limited(&self, settings: ModelSettings) -> ModelSettings {
         let max_event_bytes = self.keys.limits.model_event.map_or(settings.max_event_bytes, Size::get);
-        ModelSettings { max_event_bytes, ..settings }
+        let max_stream_bytes = self.keys.limits.model_stream.map_or(settings.max_stream_bytes, Size::get);
+        ModelSettings { max_event_bytes, max_stream_bytes, ..settings }
     }
 }
 

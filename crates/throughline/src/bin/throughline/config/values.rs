@@ -60,6 +60,22 @@ impl TryFrom<ByteSize> for Size {
     }
 }
 
+/// In any letter case. The library alone would take "5M" for five months.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    humantime::parse_duration(&text.to_lowercase())
+}
+
+/// A duration that may be zero.
+pub(super) struct Wait(pub(super) Duration);
+
+impl FromStr for Wait {
+    type Err = humantime::DurationError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        parse_duration(text).map(Self)
+    }
+}
+
 /// A duration that something repeats at or waits for, so that zero would be a mistake.
 #[derive(Clone, Copy)]
 pub(super) struct Period(pub(super) Duration);
@@ -68,7 +84,7 @@ impl FromStr for Period {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let period = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+        let period = parse_duration(text).map_err(|error| error.to_string())?;
         let allowed = Duration::from_millis(1)..=Duration::from_hours(365 * 24);
         allowed.contains(&period).then_some(Self(period)).ok_or("it must be from 1ms to 365d".into())
     }
@@ -81,7 +97,7 @@ impl FromStr for Retention {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let retention = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+        let retention = parse_duration(text).map_err(|error| error.to_string())?;
         let too_short = "it must be 1h or more, such as \"90d\" or \"6months\": `m` means minutes";
         (retention >= Duration::from_hours(1)).then_some(Self(retention)).ok_or(too_short.into())
     }
@@ -94,7 +110,7 @@ impl FromStr for Grace {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let grace = (!text.eq_ignore_ascii_case("off")).then(|| humantime::parse_duration(text)).transpose();
+        let grace = (!text.eq_ignore_ascii_case("off")).then(|| parse_duration(text)).transpose();
         grace.map(Self).map_err(|error| format!("it must be a duration such as \"10s\", or \"off\": {error}"))
     }
 }
