@@ -7,6 +7,7 @@ use std::{
     task::{Context, Poll},
 };
 
+use metrics::gauge;
 use parking_lot::Mutex;
 use throughline_core::{ConversationId, ConversationKey, UserId};
 use tokio::{sync::Semaphore, time::Instant};
@@ -103,6 +104,8 @@ pub(crate) struct Load {
 impl Load {
     /// Changes one conversation's `share` of this total.
     pub(crate) fn set_share(&mut self, share: &mut Self, new: Self) {
+        gauge!("throughline_conversations_running").increment(new.running as f64 - share.running as f64);
+        gauge!("throughline_messages_queued").increment(new.queued as f64 - share.queued as f64);
         self.running = self.running - share.running + new.running;
         self.queued = self.queued - share.queued + new.queued;
         *share = new;

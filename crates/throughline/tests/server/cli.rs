@@ -118,7 +118,8 @@ async fn init_writes_a_file_that_is_valid_with_and_without_its_comments_and_neve
 
     let (nowhere, _kept) = dead_end();
     let filled = fs::read_to_string(&path).unwrap().replace("\n# ", "\n").replace("http://127.0.0.1:8080", &nowhere);
-    let filled = filled.split_once("\n[cluster]").unwrap().0.to_owned();
+    let filled =
+        filled.split_once("\n[cluster]").unwrap().0.replace(":9464", ":0").replace("http://127.0.0.1:4318", &nowhere);
     fs::write(&path, &filled).unwrap();
     let server = Process::start(command().env("JWT_SECRET", SECRET).env("MODEL_KEY", "key")).await;
     assert!(!server.greeting.contains("tour") && !server.greeting.contains("#token="));

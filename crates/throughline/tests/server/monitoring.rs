@@ -75,6 +75,8 @@ async fn metrics_count_what_happened_and_are_served_only_on_their_own_address() 
         r#"throughline_commit_seconds_count{outcome="completed"} 6"#,
         r#"throughline_refusals_total{status="404"} 1"#,
         "throughline_connections 1",
+        "throughline_conversations_running 1",
+        "throughline_messages_queued 1",
     ] {
         assert_contains(&text, &format!("\n{line}\n"));
     }
@@ -83,7 +85,7 @@ async fn metrics_count_what_happened_and_are_served_only_on_their_own_address() 
 
     scene.api.delete("a").await.ok();
     drop(scene.tab);
-    let gauges = ["connections", "conversations_awake"];
+    let gauges = ["connections", "conversations_awake", "conversations_running", "messages_queued"];
     let are_zero = |text: &str| gauges.iter().all(|gauge| text.contains(&format!("\nthroughline_{gauge} 0\n")));
     eventually(async || are_zero(scrape().await.as_str().unwrap())).await;
 }
