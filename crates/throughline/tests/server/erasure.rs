@@ -49,7 +49,8 @@ async fn a_deleted_user_leaves_no_text_and_after_their_day_no_row() {
         "A".repeat(44)
     );
     let mut scene = Scene::new(&config).await;
-    scene.turn("Ada stays", "Good.").await;
+    scene.ask("Ada stays").await.text("Good.").usage(1, 1).finish();
+    scene.tab.status(Status::Idle).await;
     let (ada, before) = (scene.api.clone(), rows(&scene).await);
 
     scene.api = ada.as_user("zoe-the-user");
@@ -89,10 +90,12 @@ async fn a_deleted_user_leaves_no_text_and_after_their_day_no_row() {
 
     let requests = scene.model.request_count();
     scene.shut_down().await;
-    let rates = if scene.services.is_some() { "users" } else { "message_rates" };
+    // Without the pragma, this change would itself leave old rows in the file.
+    let (pragma, rates) =
+        if scene.services.is_some() { ("", "users") } else { ("PRAGMA secure_delete = ON;", "message_rates") };
     scene
         .change(&format!(
-            "UPDATE deleted_users SET last_day = last_day - 2; UPDATE usage SET day = day - 2;
+            "{pragma} UPDATE deleted_users SET last_day = last_day - 2; UPDATE usage SET day = day - 2;
              UPDATE {rates} SET started_at = 0"
         ))
         .await;
