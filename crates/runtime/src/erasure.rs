@@ -49,7 +49,7 @@ async fn delete_user(shared: Arc<Shared>, user: UserId) -> Result<(), Refusal> {
     let outcome = deleting.await;
     // Any other refusal would say that nothing has changed.
     outcome.map_err(|refusal| if has_begun { partly_deleted(&refusal.detail) } else { refusal })?;
-    tracing::info!(user = ?&*user, "deleted a user's data");
+    tracing::info!(user = &*user, "deleted a user's data");
     Ok(())
 }
 

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use metrics::histogram;
-use throughline_core::{ConversationKey, RunSpec, RunState, Status, ToolCall, ToolOutcome};
+use throughline_core::{ConversationKey, RunError, RunSpec, RunState, Status, ToolCall, ToolOutcome};
 use tokio::time::Instant;
 use tracing::{Instrument, Span, field::Empty, info_span};
 
@@ -80,11 +80,15 @@ impl RunWatch {
             Status::Cancelled => "cancelled",
             Status::Error => "error",
         };
+        self.end(status, state.error.as_ref());
+    }
+
+    fn end(&mut self, status: &'static str, error: Option<&RunError>) {
         let Some((run, began)) = self.working.take() else { return };
         let (took, trace) = (began.elapsed(), &self.spans.trace);
         histogram!("throughline_run_seconds", "agent" => run.agent.clone(), "status" => status).record(took);
         trace.record("throughline.run.status", status);
-        self.spans.in_scope(|| match &state.error {
+        self.spans.in_scope(|| match error {
             Some(error) => {
                 trace.record("error.type", &error.code).record("otel.status_code", "error");
                 tracing::warn!(code = error.code, "the run failed");
@@ -92,6 +96,13 @@ impl RunWatch {
             None => tracing::debug!(status, millis = took.as_millis() as u64, "a run has stopped working"),
         });
         self.spans.trace = Span::none();
+    }
+}
+
+impl Drop for RunWatch {
+    /// A deletion, a shutdown or a move to another node ends the work with no change of status.
+    fn drop(&mut self) {
+        self.end("cancelled", None);
     }
 }
 

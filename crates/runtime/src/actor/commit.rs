@@ -198,6 +198,10 @@ impl Actor<'_> {
             StoreError::Fenced => self.exit = Some(Exit::Fenced),
             _ => {}
         }
+        // That is how a sub-agent learns that its conversation was deleted, and no trouble with the store.
+        if matches!(error, StoreError::Conflict) && self.home.key.depth() > 0 {
+            return store_away();
+        }
         store_refusal(error)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use axum::{Router, body::Bytes, routing::post};
+use axum::{Router, body::Bytes, http::HeaderMap, routing::post};
 use opentelemetry_proto::tonic::{
     collector::trace::v1::ExportTraceServiceRequest,
     common::v1::any_value::Value::{DoubleValue, IntValue, StringValue},
@@ -10,7 +10,7 @@ use opentelemetry_proto::tonic::{
 };
 use prost::Message;
 use reqwest::Method;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, mpsc};
 
 use crate::support::*;
 
@@ -33,13 +33,17 @@ fn assert_holds_no_words(text: &str, scene: &Scene) {
     assert_eq!(leaked, None, "{text}");
 }
 
+async fn restart_with(scene: &mut Scene, environment: &[(&str, &str)]) {
+    scene.server.kill().await;
+    scene.server = Nodes(vec![Process::start(scene.command().envs(environment.iter().copied())).await]);
+    scene.api = scene.api.at(scene.server.addresses());
+    scene.tab = Tab::open(&scene.api, Transport::WebSocket).await;
+}
+
 #[tokio::test]
 async fn each_line_of_a_runs_log_is_json_with_its_ids_and_none_of_its_words() {
     let mut scene = Scene::on_sqlite(&format!("[logs]\nformat = \"JSON\"\n{TOOLS}")).await;
-    scene.server.kill().await;
-    scene.server = Nodes(vec![Process::start(scene.command().env("RUST_LOG", "trace")).await]);
-    scene.api = scene.api.at(scene.server.addresses());
-    scene.tab = Tab::open(&scene.api, Transport::WebSocket).await;
+    restart_with(&mut scene, &[("RUST_LOG", "trace")]).await;
     let run = eventful_turn(&mut scene).await;
 
     let lines = Vec::from_iter(scene.log().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
@@ -50,20 +54,30 @@ async fn each_line_of_a_runs_log_is_json_with_its_ids_and_none_of_its_words() {
         assert_eq!(ids, Some(["ada", "a", &run]), "{start}");
     }
     assert_holds_no_words(&scene.log(), &scene);
+
+    Reply::of(scene.api.request(Method::DELETE, "/me")).await.ok();
+    assert_contains(&scene.log(), r#""message":"deleted a user's data","user":"ada""#);
+}
+
+const METRICS: &str = "[metrics]\nlisten = \"127.0.0.1:0\"\n";
+const WORKER: &str = "[agents.worker]\n[agents.default]\nsubagents = [\"worker\"]";
+
+/// Scrapes the server that wrote this log.
+async fn scrape(log: &str) -> String {
+    let address = log.split_once("metrics are at http://").unwrap().1.split_once('/').unwrap().0;
+    Reply::of(Api::new(address, String::new()).anonymous(Method::GET, "/metrics")).await.ok().as_str().unwrap().into()
 }
 
 #[tokio::test]
 async fn metrics_count_what_happened_and_are_served_only_on_their_own_address() {
-    let mut scene = Scene::on_sqlite(&format!("[metrics]\nlisten = \"127.0.0.1:0\"\n{TOOLS}")).await;
+    let mut scene = Scene::on_sqlite(&format!("{METRICS}{TOOLS}")).await;
     let log = scene.log();
-    let address = log.split_once("metrics are at http://").unwrap().1.split_once('/').unwrap().0;
-    let scrape = async || Reply::of(Api::new(address, String::new()).anonymous(Method::GET, "/metrics")).await.ok();
     eventful_turn(&mut scene).await;
     let _streaming = scene.ask("more").await;
     scene.api.say("queued").await;
     scene.api.get("/conversations/none").await.refused(404, "unknown_conversation");
 
-    let text = scrape().await.as_str().unwrap().to_owned();
+    let text = scrape(&log).await;
     for line in [
         r#"throughline_run_seconds_count{agent="default",status="idle"} 1"#,
         r#"throughline_model_seconds_count{model="stand-in",outcome="completed"} 2"#,
@@ -80,6 +94,9 @@ async fn metrics_count_what_happened_and_are_served_only_on_their_own_address() 
     ] {
         assert_contains(&text, &format!("\n{line}\n"));
     }
+    for declared in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")) {
+        assert_contains(&text, &format!("# HELP {} ", declared.split_once(' ').unwrap().0));
+    }
     assert_holds_no_words(&text, &scene);
     assert_eq!(Reply::of(scene.api.anonymous(Method::GET, "/metrics")).await.status, 404);
 
@@ -87,7 +104,63 @@ async fn metrics_count_what_happened_and_are_served_only_on_their_own_address() 
     drop(scene.tab);
     let gauges = ["connections", "conversations_awake", "conversations_running", "messages_queued"];
     let are_zero = |text: &str| gauges.iter().all(|gauge| text.contains(&format!("\nthroughline_{gauge} 0\n")));
-    eventually(async || are_zero(scrape().await.as_str().unwrap())).await;
+    eventually(async || are_zero(&scrape(&log).await)).await;
+}
+
+#[tokio::test]
+async fn runs_that_a_deletion_cuts_short_count_as_cancelled_and_are_no_trouble() {
+    let scene = Scene::on_sqlite(&format!("{METRICS}{WORKER}")).await;
+    let log = scene.log();
+    scene.ask("go").await.call("1", "task", json!({ "agent": "worker", "prompt": "work" })).finish();
+    let _unanswered = scene.model.next().await;
+    scene.api.delete("a").await.ok();
+
+    eventually(async || scrape(&log).await.contains("\nthroughline_conversations_awake 0\n")).await;
+    let text = scrape(&log).await;
+    for agent in ["default", "worker"] {
+        assert_contains(&text, &format!("_run_seconds_count{{agent=\"{agent}\",status=\"cancelled\"}} 1\n"));
+    }
+    assert_eq!(scene.log(), log);
+}
+
+/// Has a server export a turn to a collector that refuses it, and gives that request and the log.
+async fn refused_export(environment: &[(&str, &str)]) -> (HeaderMap, ExportTraceServiceRequest, String) {
+    let (posted, mut posts) = mpsc::unbounded_channel();
+    let refuse = post(async move |headers: HeaderMap, body: Bytes| {
+        _ = posted.send((headers, body));
+        reqwest::StatusCode::UNAUTHORIZED
+    });
+    let url = host(Router::new().route("/v1/traces", refuse)).await.replace("//", "//me:hidden%40word@");
+    let mut scene = Scene::on_sqlite(&format!("[traces]\nurl = \"{url}/?key=hidden\"")).await;
+    restart_with(&mut scene, &[environment, &[("OTEL_BSP_SCHEDULE_DELAY", "10")]].concat()).await;
+    scene.turn("hi", "hello").await;
+    let (headers, body) = soon(posts.recv()).await.unwrap();
+    eventually(async || scene.log().contains("status code: 401")).await;
+    (headers, ExportTraceServiceRequest::decode(body).unwrap(), scene.log())
+}
+
+#[tokio::test]
+async fn a_collectors_credentials_reach_it_and_no_log() {
+    let (headers, _, log) = refused_export(&[
+        ("RUST_LOG", "trace,opentelemetry-otlp=trace"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "x-key=hidden"),
+    ])
+    .await;
+    assert_eq!([&headers["authorization"], &headers["x-key"]], ["Basic bWU6aGlkZGVuQHdvcmQ=", "hidden"]);
+    assert!(!log.contains("hidden"), "{log}");
+}
+
+#[tokio::test]
+async fn the_services_name_is_taken_from_the_environment_in_the_usual_order() {
+    for (name, attributes, expected) in
+        [("first", "service.name=second", "first"), ("", "service.name=second", "second"), ("", "", "throughline")]
+    {
+        let (_, export, _) =
+            refused_export(&[("OTEL_SERVICE_NAME", name), ("OTEL_RESOURCE_ATTRIBUTES", attributes)]).await;
+        let resource = export.resource_spans[0].resource.clone().unwrap();
+        let name = resource.attributes.into_iter().find(|pair| pair.key == "service.name").unwrap();
+        assert_eq!(name.value.unwrap().value, Some(StringValue(expected.into())));
+    }
 }
 
 /// Runs `work` on a server that exports to a collector, shuts it down, and gives the spans by name and start.
@@ -161,7 +234,7 @@ async fn a_run_is_one_trace_under_the_genai_conventions() {
 
 #[tokio::test]
 async fn a_sub_agents_spans_are_under_the_call_that_it_works_for() {
-    let spans = traced("[agents.worker]\n[agents.default]\nsubagents = [\"worker\"]", async |scene| {
+    let spans = traced(WORKER, async |scene| {
         scene
             .ask("my question")
             .await

@@ -13,6 +13,10 @@ use tracing_subscriber::{
     prelude::*,
 };
 
+/// The libraries log addresses with their keys, and messages with their text. The spans of `gen_ai` are for traces.
+/// A failed export is still logged, by `opentelemetry_sdk`.
+const SILENT: [&str; 4] = ["rmcp", "async_nats", "opentelemetry-", "gen_ai"];
+
 /// What else hears of spans, besides the log.
 pub(crate) type SpanExport = Box<dyn Layer<Registry> + Send + Sync>;
 
@@ -38,8 +42,9 @@ impl FromStr for LogFormat {
 pub(crate) fn start(format: LogFormat, export: Option<SpanExport>) -> anyhow::Result<()> {
     let filter = std::env::var("RUST_LOG").ok().filter(|filter| !filter.is_empty());
     let filter: Targets = filter.as_deref().unwrap_or("warn,throughline=info").parse().context("RUST_LOG")?;
-    // The two libraries log addresses with their keys, and messages with their text. The spans are for traces.
-    let filter = filter.with_targets(["rmcp", "async_nats", "gen_ai"].map(|target| (target, LevelFilter::OFF)));
+    // The longest target wins, so one that `RUST_LOG` names inside these is turned off too.
+    let named = filter.iter().map(|(target, _)| target).filter(|named| SILENT.iter().any(|own| named.starts_with(own)));
+    let filter = filter.clone().with_targets(named.chain(SILENT).map(|target| (target, LevelFilter::OFF)));
     let lines = fmt::layer().with_writer(stderr).with_target(false);
     let lines = match format {
         LogFormat::Text => lines.with_ansi(stderr().is_terminal()).boxed(),

@@ -3,7 +3,7 @@
 use std::{future::pending, time::Duration};
 
 use axum::{Router, http::header::CONTENT_TYPE, routing::get};
-use metrics::gauge;
+use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::{net::TcpListener, runtime::Handle, time::sleep};
 
@@ -14,6 +14,7 @@ const UPKEEP_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(crate) fn start(listener: TcpListener) -> anyhow::Result<()> {
     let recorder = PrometheusBuilder::new().set_buckets(&BUCKETS)?.install_recorder()?;
+    describe();
     tracing::info!("metrics are at http://{}/metrics", listener.local_addr()?);
     let kept = recorder.clone();
     tokio::spawn(async move {
@@ -28,4 +29,24 @@ pub(crate) fn start(listener: TcpListener) -> anyhow::Result<()> {
     };
     tokio::spawn(throughline::serve(listener, Router::new().route("/metrics", get(scrape)), pending()));
     Ok(())
+}
+
+fn describe() {
+    describe_histogram!("throughline_run_seconds", "A run's work, until it ends or waits for a person.");
+    describe_histogram!("throughline_model_seconds", "Each attempt at a reply.");
+    describe_histogram!("throughline_model_first_output_seconds", "The wait for an attempt's first token.");
+    describe_counter!("throughline_model_tokens_total", "Tokens, as providers report them.");
+    describe_histogram!("throughline_tool_seconds", "Tool calls that run on the server.");
+    describe_histogram!("throughline_commit_seconds", "A conversation's wait for the store.");
+    describe_counter!("throughline_refusals_total", "Refused requests and commands, by HTTP status.");
+    describe_counter!("throughline_webhook_failures_total", "Deliveries that a webhook did not take.");
+    describe_gauge!("throughline_connections", "Live subscriptions.");
+    describe_counter!(
+        "throughline_connections_overflowed_total",
+        "Subscriptions that were closed for reading too slowly."
+    );
+    describe_gauge!("throughline_conversations_awake", "Conversations in memory.");
+    describe_gauge!("throughline_conversations_running", "Conversations at work.");
+    describe_gauge!("throughline_messages_queued", "Messages that wait their turn in the conversations in memory.");
+    describe_gauge!("throughline_tasks", "The server's async tasks.");
 }

@@ -2,9 +2,13 @@
 
 use std::{str::FromStr, time::Duration};
 
-use opentelemetry::trace::TracerProvider;
+use opentelemetry::{Value, trace::TracerProvider};
 use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithHttpConfig};
-use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
+use opentelemetry_sdk::{
+    Resource,
+    resource::{EnvResourceDetector, ResourceDetector},
+    trace::SdkTracerProvider,
+};
 use reqwest::{Url, blocking::ClientBuilder};
 use tokio::task::block_in_place;
 use tracing_subscriber::{
@@ -40,10 +44,16 @@ impl Traces {
     pub(crate) fn start(Collector(url): &Collector) -> anyhow::Result<Self> {
         let client = ClientBuilder::from(throughline::model::http_client(url)).timeout(EXPORT_TIMEOUT);
         let client = block_in_place(|| client.build())?;
-        let exporter = SpanExporter::builder().with_http().with_http_client(client).with_endpoint(url.as_str());
-        let service = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "throughline".into());
+        // This moves a user and password from the URL to a header. The exporter would log them, and not send them.
+        let request = client.post(url.clone()).build()?;
+        let headers = request.headers().iter().map(|(name, value)| Ok((name.to_string(), value.to_str()?.to_owned())));
+        let exporter = SpanExporter::builder()
+            .with_http()
+            .with_http_client(client)
+            .with_endpoint(request.url().as_str())
+            .with_headers(headers.collect::<anyhow::Result<_>>()?);
         let provider =
-            SdkTracerProvider::builder().with_resource(Resource::builder().with_service_name(service).build());
+            SdkTracerProvider::builder().with_resource(Resource::builder().with_service_name(service_name()).build());
         Ok(Self(provider.with_batch_exporter(exporter.build()?).build()))
     }
 
@@ -52,6 +62,12 @@ impl Traces {
         let bare = layer.with_location(false).with_threads(false).with_target(false).with_tracked_inactivity(false);
         bare.with_filter(Targets::new().with_target("gen_ai", LevelFilter::INFO)).boxed()
     }
+}
+
+/// In OpenTelemetry's order, with a default of our own.
+fn service_name() -> Value {
+    let named = std::env::var("OTEL_SERVICE_NAME").ok().filter(|name| !name.is_empty()).map(Value::from);
+    named.or_else(|| EnvResourceDetector::new().detect().get(&"service.name".into())).unwrap_or("throughline".into())
 }
 
 impl Drop for Traces {
