@@ -33,6 +33,7 @@ mod refusals;
 mod restart;
 mod retention;
 mod rust_tools;
+mod simulation;
 mod sleep;
 mod spending;
 mod stop;
