@@ -17,6 +17,7 @@ mod endings;
 mod erasure;
 mod export;
 mod files;
+mod fuzzing;
 mod guarantees;
 mod http_tools;
 mod jwks;
