@@ -1,5 +1,8 @@
 //! The config file's text: parsing it, filling in variables, and saying where a mistake is.
 
+#[cfg(test)]
+mod fuzzing;
+
 use std::{
     borrow::Cow,
     env,
