@@ -201,7 +201,7 @@ impl Draft {
     }
 
     /// What is kept of a reply that was cut short, if anything: its words, and none of its calls.
-    pub fn partial(&self, finish: Finish, now: u64) -> Option<Message> {
+    pub(crate) fn partial(&self, finish: Finish, now: u64) -> Option<Message> {
         let has_words = !self.text.text.is_empty() || !self.reasoning.text.is_empty();
         has_words.then(|| self.message(Vec::new(), finish, now))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{Message, Refusal, RefusalCode, Role};
 
 /// How many messages a snapshot holds at most, unless an unfinished step has more.
-pub const SNAPSHOT_MESSAGES: usize = 50;
+pub(crate) const SNAPSHOT_MESSAGES: usize = 50;
 
 /// Past this, a page is cut short of its limit, so that huge messages do not make a huge first payload.
 pub const PAGE_BYTES: usize = 2 << 20;
