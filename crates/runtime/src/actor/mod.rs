@@ -120,7 +120,8 @@ impl Actor<'_> {
                     }
                 }
                 Some(command) = inbox.recv() => apart(self.watch.spans.log.clone(), self.handle(*command)).await,
-                ending = poll_fn(|context| self.poll_reply(context)) => {
+                // A step in doubt may end the reply, and its events know of no later words.
+                ending = poll_fn(|context| self.poll_reply(context)), if self.in_doubt.is_none() => {
                     if let Some(input) = ending {
                         apart(self.watch.spans.log.clone(), self.report(input)).await;
                     }

@@ -129,6 +129,8 @@ impl Simulation {
         self.steps_left = self.steps_left.saturating_sub(1);
         if world.chance(world.faults().store_rate / 2) {
             world.faults().outage = world.within(2..10);
+        } else if world.chance(world.faults().store_rate) {
+            world.faults().doubts = world.within(2..4);
         }
         commands::issue(world, runtime);
         if world.chance(80) {
@@ -167,9 +169,12 @@ impl Simulation {
         // A crash that has just happened must not be undone.
         world.crash_point().await;
         *world.faults() = Faults { are_over: true, ..Faults::default() };
+        let mut was_quiet = false;
         for _ in 0..60 {
             world.pass(LULL).await;
-            if runtime.awake_conversations() == 0 {
+            // After the first quiet moment, a tab may still be away.
+            let is_quiet = runtime.awake_conversations() == 0;
+            if std::mem::replace(&mut was_quiet, is_quiet) && is_quiet {
                 break;
             }
         }

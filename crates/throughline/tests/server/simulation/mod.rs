@@ -5,6 +5,7 @@
 mod agents;
 mod checks;
 mod commands;
+mod doubts;
 mod life;
 mod model;
 mod store;

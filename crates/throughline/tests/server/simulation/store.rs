@@ -17,7 +17,7 @@ use throughline::{
 };
 use tokio::{task::coop::unconstrained, time::sleep};
 
-use super::world::World;
+use super::world::{Faults, World};
 
 pub(super) struct FaultyStore(pub(super) Arc<World>);
 
@@ -53,16 +53,17 @@ impl FaultyStore {
         self.0.crash_point().await;
     }
 
-    fn fails(&self) -> bool {
+    /// By chance, or as one of a series.
+    fn fails(&self, series: fn(&mut Faults) -> &mut u64) -> bool {
         let mut faults = self.0.faults();
-        let is_away = faults.outage > 0;
-        faults.outage -= u64::from(is_away);
-        is_away || self.0.chance(faults.store_rate)
+        let is_due = *series(&mut faults) > 0;
+        *series(&mut faults) -= u64::from(is_due);
+        is_due || self.0.chance(faults.store_rate)
     }
 
     async fn query<T>(&self, query: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
         self.delay().await;
-        if self.fails() {
+        if self.fails(|faults| &mut faults.outage) {
             self.0.count("store fault: unavailable");
             return Err(StoreError::Unavailable("simulated".into()));
         }
@@ -76,8 +77,7 @@ impl FaultyStore {
             self.0.count(fault);
             Err(StoreError::OutcomeUnknown("simulated".into()))
         };
-        let rate = self.0.faults().store_rate;
-        match (self.0.chance(rate), self.0.chance(50)) {
+        match (self.fails(|faults| &mut faults.doubts), self.0.chance(50)) {
             (false, _) => self.query(write).await,
             (true, false) => self.query(async { unknown("store fault: unknown, and not written") }).await,
             (true, true) => {

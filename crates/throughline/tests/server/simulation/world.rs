@@ -37,6 +37,8 @@ pub(super) struct Faults {
     pub(super) client_rate: u64,
     /// How many of the next calls find the store away.
     pub(super) outage: u64,
+    /// How many of the next writes have an unknown outcome.
+    pub(super) doubts: u64,
     /// How many crash points are passed before the crash.
     pub(super) fuse: Option<u64>,
     pub(super) crashed: CancellationToken,
