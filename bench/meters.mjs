@@ -50,9 +50,12 @@ export function cpuMicros(pid) {
   return nanos / 1000 + sum(pids.flatMap((each) => unlessGone(`${each}/stat`, childTicks))) * TICK_MICROS;
 }
 
-/** @param {number} pid */
-export function rssKiB(pid) {
-  const resident = (file) => readFileSync(file, "utf8").match(/(?<=VmRSS:\s+)\d+/) ?? [];
+/**
+ * @param {number} pid
+ * @param {"VmRSS" | "RssAnon"} part all that is resident, or that without code and other files
+ */
+export function rssKiB(pid, part = "VmRSS") {
+  const resident = (file) => readFileSync(file, "utf8").match(new RegExp(`(?<=${part}:\\s+)\\d+`)) ?? [];
   return sum(tree(pid).flatMap((each) => unlessGone(`${each}/status`, resident)));
 }
 

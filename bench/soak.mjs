@@ -12,7 +12,7 @@ import { VISITS } from "./visits.mjs";
 /** @typedef {import("./report.mjs").Figures} Figures */
 
 /** How far each figure may rise, on top of `SHARE` of itself. */
-const SLACK = { residentMiB: 1, descriptors: 10, tasks: 10 };
+const SLACK = { heapMiB: 1, descriptors: 10, tasks: 10 };
 const SHARE = 0.05;
 const VISIT_LIMIT_SECONDS = 60;
 
@@ -25,7 +25,8 @@ if (!(seconds >= 60 && rate > 0)) throw new Error("--minutes must be at least 1,
 async function sample(pid, metricsPort) {
   const metrics = await (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text();
   const [, tasks] = metrics.match(/^throughline_tasks (\S+)$/m);
-  return { residentMiB: rssKiB(pid) / 1024, descriptors: openFiles(pid), tasks: Number(tasks) };
+  // The kernel drops unused code as the run goes on, which would hide a leak.
+  return { heapMiB: rssKiB(pid, "RssAnon") / 1024, descriptors: openFiles(pid), tasks: Number(tasks) };
 }
 
 /**
