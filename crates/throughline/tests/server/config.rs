@@ -15,6 +15,9 @@ async fn a_mistake_stops_start_up_with_its_file_line_and_cause() {
         ("listen = 7070", 1, "listen: "),
         ("listen = \"7070\"", 1, "host:port"),
         ("\n\nlisten = ", 3, ""),
+        ("\nlisten =\u{a0}\"127.0.0.1:0\"", 2, "no-break space"),
+        ("\nlisten = “127.0.0.1:0”", 2, "curly quotes"),
+        ("\ndata_dir = \"C:\\Users\\ada\"", 2, "single quotes"),
         ("idle_timeout = \"soon\"", 1, "idle_timeout: "),
         ("heartbeat = \"0s\"", 1, "1ms"),
         ("retention = \"6m\"", 1, "`m` means minutes"),
@@ -105,4 +108,20 @@ async fn a_capital_m_means_minutes_and_not_months() {
     let server = Process::start(&mut throughline(directory.path())).await;
     let events = Api::new(&server.address, String::new()).as_user("ada").request(reqwest::Method::GET, "/events");
     assert_eq!(soon(events.send().await.unwrap().chunk()).await.unwrap().unwrap(), ": heartbeat 300000\n\n");
+}
+
+#[tokio::test]
+async fn utf_16_is_read_by_its_mark_and_another_encoding_is_named_with_its_line() {
+    let config = "heartbeat = \"15s\"\r\ndata_dir = \"données\"\r\n";
+    let utf_16 = |text: &str, bytes: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes));
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let directory = directory_with(utf_16(&format!("\u{feff}{config}"), bytes));
+        assert!(run(throughline(directory.path()).arg("check")).await.0);
+        assert!(directory.path().join("données").exists());
+    }
+    let latin_1 = Vec::from_iter(config.chars().map(|letter| letter as u8));
+    for (bytes, line) in [(latin_1, 2), (utf_16(config, u16::to_le_bytes), 1)] {
+        let (_, output) = run(throughline(directory_with(bytes).path()).arg("check")).await;
+        assert_contains(&output, &format!("throughline.toml:{line}: the text is in another encoding"));
+    }
 }

@@ -10,8 +10,12 @@ use throughline::{
 };
 use toml::Spanned;
 
-use super::middleware::{BuiltIn, FilesTable, SummarizeTable, TitleTable, UntilTable};
-use super::{Config, models::Models, values::Parsed};
+use super::{
+    Config,
+    middleware::{BuiltIn, FilesTable, SummarizeTable, TitleTable, UntilTable},
+    models::Models,
+    values::Parsed,
+};
 use crate::tour;
 
 #[derive(Default, Deserialize)]

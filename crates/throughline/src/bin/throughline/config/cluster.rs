@@ -52,7 +52,7 @@ impl Config {
     fn nats(&self, table: &ClusterTable) -> anyhow::Result<Option<NatsSettings>> {
         let files = [&table.nats_credentials, &table.nats_ca, &table.nats_certificate, &table.nats_key];
         let Some(urls) = &table.nats else {
-            let stray = |span| self.source.fault(&Spanned::new(span, ()), "this key needs `nats`, the server's URL");
+            let stray = |span| self.source.fault_at(span, "this key needs `nats`, the server's URL");
             let first = files
                 .into_iter()
                 .flatten()

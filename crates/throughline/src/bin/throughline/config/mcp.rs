@@ -125,7 +125,7 @@ impl Config {
         url: &Spanned<String>,
     ) -> anyhow::Result<Endpoint> {
         let at = |key: &'static str, span| {
-            move |cause: McpError| self.source.fault(&Spanned::new(span, ()), format!("mcp.{name}.{key}: {cause}"))
+            move |cause: McpError| self.source.fault_at(span, format!("mcp.{name}.{key}: {cause}"))
         };
         let mut endpoint = Endpoint::new(url.get_ref()).map_err(at("url", url.span()))?;
         if let Some(given) = &table.user_header {

@@ -73,8 +73,7 @@ impl Config {
             value.as_ref().map(|value| value.get_ref().clone())
         }
         let fault = |field: &str, cause: &dyn std::fmt::Display| {
-            let place = Spanned::new(table.span_of(field).unwrap_or(key.span()), ());
-            self.source.fault(&place, format!("models.{key}.{field}: {cause}"))
+            self.source.fault_at(table.span_of(field).unwrap_or(key.span()), format!("models.{key}.{field}: {cause}"))
         };
         let provider = table.provider.map_or(Provider::OpenAiCompatible, |provider| provider.0);
         let default = self.limited(ModelSettings::new(provider, plain(&table.name).unwrap_or_else(|| key.to_string())));

@@ -19,6 +19,13 @@ use toml::{
     de::{DeTable, DeValue, Deserializer},
 };
 
+/// Characters that an editor or a habit puts in a line, and that the parser's complaint does not name.
+const STRAYS: [(&[char], &str); 3] = [
+    (&['\u{a0}'], "the line has a no-break space, where a plain one may be meant"),
+    (&['“', '”', '‘', '’'], "the line has curly quotes, where straight ones may be meant"),
+    (&['\\'], "a backslash begins an escape, so put a Windows path in single quotes"),
+];
+
 /// With no file, it is empty.
 #[derive(Default)]
 pub(super) struct Source {
@@ -29,9 +36,15 @@ pub(super) struct Source {
 impl Source {
     pub(super) fn read(path: Option<&Path>) -> anyhow::Result<Self> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        // This follows a byte-order mark, such as that of the UTF-16 which Windows PowerShell writes.
+        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
         // A prompt of several lines is then the same, whichever system saved it.
-        Ok(Self { path: Some(path.into()), text: text.replace("\r\n", "\n") })
+        let source = Self { path: Some(path.into()), text: text.replace("\r\n", "\n") };
+        match source.text.find(|letter| letter == '\0' || is_garbled && letter == char::REPLACEMENT_CHARACTER) {
+            Some(at) => Err(source.fault_at(at..at, "the text is in another encoding: save the file as UTF-8")),
+            None => Ok(source),
+        }
     }
 
     pub(super) fn is_file(&self) -> bool {
@@ -43,8 +56,7 @@ impl Source {
     }
 
     pub(super) fn parse<T: DeserializeOwned>(&self, wanted: impl Fn(&str) -> bool) -> anyhow::Result<T> {
-        let located = |error: toml::de::Error| self.fault_at(error.span().unwrap_or_default(), error.message());
-        let mut table = DeTable::parse(&self.text).map_err(located)?;
+        let mut table = DeTable::parse(&self.text).map_err(|error| self.syntax_fault(&error))?;
         *table.get_mut() =
             std::mem::take(table.get_mut()).into_iter().filter(|(key, _)| wanted(key.get_ref())).collect();
         table.get_mut().iter_mut().try_for_each(|(_, value)| self.fill_in(value))?;
@@ -61,9 +73,21 @@ impl Source {
         self.fault_at(value.span(), cause)
     }
 
-    fn fault_at(&self, span: Range<usize>, cause: impl Display) -> anyhow::Error {
-        let line = 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
-        anyhow!("{}:{line}: {cause}", self.path.clone().unwrap_or_default().display())
+    fn syntax_fault(&self, error: &toml::de::Error) -> anyhow::Error {
+        let span = error.span().unwrap_or_default();
+        let line = self.text.lines().nth(self.lines_before(&span)).unwrap_or_default();
+        match STRAYS.iter().find(|(letters, _)| line.contains(*letters)) {
+            Some((_, hint)) => self.fault_at(span, format!("{}; {hint}", error.message())),
+            None => self.fault_at(span, error.message()),
+        }
+    }
+
+    pub(super) fn fault_at(&self, span: Range<usize>, cause: impl Display) -> anyhow::Error {
+        anyhow!("{}:{}: {cause}", self.path.clone().unwrap_or_default().display(), 1 + self.lines_before(&span))
+    }
+
+    fn lines_before(&self, span: &Range<usize>) -> usize {
+        self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count()
     }
 
     /// This works on parsed strings, so a variable's value can never become syntax.
