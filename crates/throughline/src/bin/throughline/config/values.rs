@@ -90,7 +90,7 @@ impl FromStr for Period {
     }
 }
 
-/// How long conversations are kept. A short time is refused, because "6m" is six minutes and would delete nearly all.
+/// How long conversations are kept. `m` is refused, because "84M" for seven years would delete nearly all of them.
 pub(super) struct Retention(pub(super) Duration);
 
 impl FromStr for Retention {
@@ -98,7 +98,10 @@ impl FromStr for Retention {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let retention = parse_duration(text).map_err(|error| error.to_string())?;
-        let too_short = "it must be 1h or more, such as \"90d\" or \"6months\": `m` means minutes";
+        if text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m")) {
+            return Err("`m` could be minutes or months: write the unit out, as in \"6months\"".into());
+        }
+        let too_short = "it must be 1h or more, such as \"90d\"";
         (retention >= Duration::from_hours(1)).then_some(Self(retention)).ok_or(too_short.into())
     }
 }
