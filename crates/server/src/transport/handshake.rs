@@ -2,7 +2,7 @@
 
 use axum::{
     body::Body,
-    http::{HeaderMap, HeaderValue, Request, header, request::Parts},
+    http::{HeaderMap, HeaderName, HeaderValue, Request, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use hyper::upgrade::OnUpgrade;
@@ -42,9 +42,13 @@ impl IntoResponse for BadHandshake {
 impl Handshake {
     /// Picks `subprotocol` if the client offers it.
     pub(super) fn new(server: &Server, request: &Parts, subprotocol: &'static str) -> Result<Self, BadHandshake> {
-        let mut response = create_response(&Request::from_parts(request.clone(), ()))
-            .map_err(|fault| BadHandshake(fault.to_string()))?;
-        if subprotocols(&request.headers).any(|offered| offered == subprotocol) {
+        let mut plain = Request::from_parts(request.clone(), ());
+        // The library reads only the first line of this list, and takes no tabs in it.
+        if listed(&request.headers, header::CONNECTION).any(|option| option.eq_ignore_ascii_case("upgrade")) {
+            plain.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("upgrade"));
+        }
+        let mut response = create_response(&plain).map_err(|fault| BadHandshake(fault.to_string()))?;
+        if listed(&request.headers, header::SEC_WEBSOCKET_PROTOCOL).any(|offered| offered == subprotocol) {
             response.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(subprotocol));
         }
         let upgrade = request.extensions.get().cloned();
@@ -81,10 +85,10 @@ impl Handshake {
 
 /// What follows `prefix` in one of the offered subprotocols, which is the only header that a browser can set.
 pub(super) fn offered<'a>(headers: &'a HeaderMap, prefix: &str) -> Option<&'a str> {
-    subprotocols(headers).find_map(|protocol| protocol.strip_prefix(prefix))
+    listed(headers, header::SEC_WEBSOCKET_PROTOCOL).find_map(|protocol| protocol.strip_prefix(prefix))
 }
 
-fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let lines = headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|line| line.to_str().ok());
+fn listed(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+    let lines = headers.get_all(name).iter().filter_map(|line| line.to_str().ok());
     lines.flat_map(|line| line.split(',')).map(str::trim)
 }

@@ -87,3 +87,15 @@ async fn frames_and_handshakes_that_break_the_standard_get_its_answers() {
         reply.refused(400, "malformed");
     }
 }
+
+#[tokio::test]
+async fn a_handshake_may_list_its_upgrade_in_any_way_that_http_allows() {
+    let scene = Scene::new("").await;
+    for lines in [&["keep-alive, Upgrade"][..], &["keep-alive,\tupgrade"], &["keep-alive", "upgrade"]] {
+        let request = scene.api.request(Method::GET, "/ws").header("upgrade", "websocket");
+        let request = lines.iter().fold(request, |request, line| request.header("connection", *line));
+        let request = request.header("sec-websocket-key", "AAAAAAAAAAAAAAAAAAAAAA==");
+        let response = soon(request.header("sec-websocket-version", "13").send()).await.unwrap();
+        assert_eq!(response.status(), 101, "{lines:?}");
+    }
+}
