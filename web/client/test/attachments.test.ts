@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { request } from "node:http";
 import { fetchAttachment, uploadAttachment } from "throughline/extras";
 import { expect, test } from "vitest";
 import { PDF, png } from "../../testing/index.ts";
@@ -82,4 +84,26 @@ test("an upload renews an expired token, and ends when it is aborted or the clie
     await expect(upload).rejects.toMatchObject(error);
     expect(signals.at(-1).aborted).toBe(true);
   }
+});
+
+test("a download waits until the user's other transfers leave room for it", async () => {
+  const { server, tab, token } = await startWorld("websocket", { config: '[limits]\nrequest_memory = "1 MiB"' });
+  const text = "x".repeat(100_000);
+  const { id } = await uploadAttachment(tab(), new File([text], "a.txt"));
+  // The server asks for a body once it has made room for it.
+  const headers = { authorization: `Bearer ${token}`, "content-length": 1 << 20, expect: "100-continue" };
+  const stalled = request(`${server.url}/v1/attachments?name=b.txt`, { method: "PUT", headers }).on("error", () => {});
+  await once(stalled, "continue");
+
+  const statuses = [];
+  const client = tab({
+    async fetch(url, init) {
+      const response = await fetch(url, init);
+      statuses.push(response.status);
+      stalled.destroy();
+      return response;
+    },
+  });
+  expect(await (await fetchAttachment(client, id)).text()).toBe(text);
+  expect(statuses[0]).toBe(429);
 });

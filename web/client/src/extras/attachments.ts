@@ -1,11 +1,14 @@
 import { defer, firstValueFrom, fromEvent, map, NEVER, race, retry, throwError, timer } from "rxjs";
 import { duringFailover } from "../connection/backend.js";
 import type { ThroughlineError } from "../error.js";
+import { TRANSFER_TIMEOUT_MS } from "../timing.js";
 import type { Client, Transfer } from "../types.js";
 import type { Attachment } from "../wire.generated.js";
 import { sendWithProgress } from "./progress.js";
 
-const FAILOVER_WAIT_MS = 2000;
+const REPEAT_WAIT_MS = 2000;
+/** Enough to outlast the transfers that are in the way. */
+const MOST_WAITS_FOR_ROOM = TRANSFER_TIMEOUT_MS / REPEAT_WAIT_MS;
 
 export interface UploadOptions {
   /** The default is a `File`'s own name. */
@@ -57,7 +60,9 @@ async function transfer(
   const delay = (error: ThroughlineError, failures: number) => {
     // A server that refuses an expired token may hang up while the body is being sent. The repeat has a new token.
     if (error.code === "network" && failures === 1) return timer(0);
-    return duringFailover(error, failures) ? timer(FAILOVER_WAIT_MS) : throwError(() => error);
+    // A user's downloads share the server's memory. An upload gets the same code for a quota, which no wait mends.
+    const lacksRoom = method === "GET" && error.code === "limit_reached" && failures < MOST_WAITS_FOR_ROOM;
+    return lacksRoom || duringFailover(error, failures) ? timer(REPEAT_WAIT_MS) : throwError(() => error);
   };
   const answer$ = defer(() => client.request(path, undefined, method, carry)).pipe(retry({ delay }));
   const aborted$ = signal ? fromEvent(signal, "abort").pipe(map(() => signal.throwIfAborted())) : NEVER;
