@@ -27,9 +27,16 @@ async fn a_body_over_the_limit_gets_413_whether_or_not_its_length_is_announced()
     assert_eq!(scene.api.get("/conversations").await.ok()["conversations"], json!([]));
 }
 
+/// Its user is a new one, since the server may not have seen the first user's tab close yet.
+async fn with_one_of_two_connections() -> Scene {
+    let mut scene = Scene::new("[limits]\nconnections = 2").await;
+    scene.api = scene.api.as_user("cy");
+    scene.kept_to_one_node(Transport::Sse).await
+}
+
 #[tokio::test]
 async fn connections_are_limited_for_each_user_and_a_place_comes_free() {
-    let scene = Scene::new("[limits]\nconnections = 2").await.kept_to_one_node(Transport::Sse).await;
+    let scene = with_one_of_two_connections().await;
     let second = Tab::open(&scene.api, Transport::WebSocket).await;
     let third = scene.api.get("/events").await;
     assert!(third.headers.contains_key("retry-after"));

@@ -115,7 +115,7 @@ async fn each_limit_on_a_send_holds_on_every_transport_and_says_which_it_is() {
 
 #[tokio::test]
 async fn a_streamed_turn_counts_as_a_connection() {
-    let scene = Scene::new("[limits]\nconnections = 2").await.kept_to_one_node(Transport::Sse).await;
+    let scene = super::with_one_of_two_connections().await;
     let _second = Tab::open(&scene.api, Transport::Sse).await;
     for way in [Way::AiSdk, Way::AgUi] {
         assert_contains(&way.refusal(&scene.api, "a", "hi", &Value::Null).await, "2 connections");

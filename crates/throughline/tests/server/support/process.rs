@@ -12,7 +12,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::soon;
+use super::{eventually, soon};
 
 /// The command, with none of this process's keys or proxies in its environment.
 pub(crate) fn throughline(directory: &Path) -> Command {
@@ -75,4 +75,9 @@ impl Process {
 pub(crate) async fn signal(name: &str, processes: &[Process]) {
     let ids = String::from_iter(processes.iter().map(|process| format!(" {}", process.id())));
     assert!(run(Command::new("sh").args(["-c", &format!("kill -{name}{ids}")])).await.0);
+    // A process can run on for a while after `kill` has returned.
+    for process in processes.iter().filter(|_| name == "STOP") {
+        let state = async || run(Command::new("ps").args(["-o", "stat=", "-p", &process.id().to_string()])).await.1;
+        eventually(async || state().await.starts_with('T')).await;
+    }
 }
