@@ -136,6 +136,9 @@ async fn version(connection: &mut PgConnection) -> sqlx::Result<usize> {
     if !sqlx::query_scalar(exists).fetch_one(&mut *connection).await? {
         return Ok(0);
     }
+    // A commit shows in the catalog a moment before other sessions learn the new names. Its lock outlasts that moment.
+    let wait = format!("SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock_shared({MIGRATION_LOCK})");
+    connection.execute(AssertSqlSafe(wait)).await?;
     sqlx::query_scalar("SELECT version FROM format").fetch_one(connection).await.map(|found: i32| found as usize)
 }
 
