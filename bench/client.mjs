@@ -4,6 +4,7 @@
 import { execFileSync } from "node:child_process";
 import { registerHooks } from "node:module";
 import { from } from "rxjs";
+import { median } from "./report.mjs";
 
 // rxjs-ai leaves the extensions off its imports, so as published only a bundler can load it.
 registerHooks({
@@ -111,9 +112,6 @@ const STORES = {
     };
   },
 };
-
-/** @param {number[]} values */
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /**
  * The mean of 20 replies, which counts the garbage collections among them, after 10 to warm up.

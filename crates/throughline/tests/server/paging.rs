@@ -11,7 +11,7 @@ async fn page(api: &Api, query: &str) -> MessagePage {
 }
 
 /// Pages back from the snapshot to the first message.
-async fn whole(api: &Api, limit: usize) -> Vec<Arc<Message>> {
+pub(crate) async fn whole(api: &Api, limit: usize) -> Vec<Arc<Message>> {
     let Session { mut messages, mut has_more, .. } = api.snapshot().await;
     while has_more {
         let older = page(api, &format!("before={}&limit={limit}", messages[0].id)).await;

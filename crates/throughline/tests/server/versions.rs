@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::support::*;
+use crate::{paging::whole, support::*};
 
 fn id_of(scene: &Scene, text: &str) -> MessageId {
     scene.tab.session.messages.iter().find(|message| &*message.content == text).unwrap().id.clone()
@@ -248,31 +248,20 @@ async fn a_summary_holds_only_for_branches_that_have_all_it_covers() {
 
 #[tokio::test]
 async fn pages_and_the_model_follow_a_branch_that_forked_before_the_snapshot() {
-    async fn whole(api: &Api) -> Vec<Arc<Message>> {
-        let Session { mut messages, mut has_more, .. } = api.snapshot().await;
-        while has_more {
-            let older = api.get(&format!("/conversations/a/messages?limit=7&before={}", messages[0].id)).await;
-            let older: MessagePage = serde_json::from_value(older.ok()).unwrap();
-            has_more = older.has_more;
-            messages.splice(..0, older.messages);
-        }
-        messages
-    }
-
     let mut scene = Scene::new("").await;
     for turn in 0..60 {
         scene.turn(&format!("q{turn}"), &format!("a{turn}")).await;
     }
-    let first = whole(&scene.api).await;
+    let first = whole(&scene.api, 7).await;
     scene.crash().await;
     edit(&scene.api, &first[60].id, "other").await.ok();
     assert_eq!(history(&scene.conclude("b").await).len(), 61);
-    let second = whole(&scene.api).await;
+    let second = whole(&scene.api, 7).await;
     assert_eq!((&second[..60], texts(&second[60..])), (&first[..60], vec!["other", "b"]));
 
     step_to(&mut scene, &first[60].id, "a59").await;
     scene.crash().await;
-    let again = whole(&scene.api).await;
+    let again = whole(&scene.api, 7).await;
     assert_eq!(
         (texts(&again), versions(&again)[60].clone()),
         (texts(&first), vec![first[60].id.clone(), second[60].id.clone()])
